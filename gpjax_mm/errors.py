@@ -1,0 +1,5 @@
+"""The error that bad input raises."""
+
+
+class InputError(ValueError):
+    """A fault in a user's file or request. Its message is one line: the culprit and the cause."""

@@ -1,0 +1,1 @@
+"""Meshes, landmarks, poses and closest points."""

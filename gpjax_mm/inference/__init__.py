@@ -1,0 +1,1 @@
+"""Terms, optimisers and samplers over a dict of arrays. Nothing here knows of meshes."""

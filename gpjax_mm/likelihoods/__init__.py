@@ -1,0 +1,1 @@
+"""Log-density terms that tie a shape model to data."""

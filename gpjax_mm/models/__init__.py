@@ -1,0 +1,1 @@
+"""Low-rank Gaussian processes and their builders."""
