@@ -1,0 +1,54 @@
+"""What a finished job hands to the writers and the report."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from jaxtyping import Float
+
+from gpjax_mm.geometry.landmarks import Landmarks
+from gpjax_mm.geometry.mesh import Mesh
+
+RHAT_LIMIT = 1.05
+ESS_LIMIT = 200
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Draws of each block. Those of a Laplace approximation are one chain with no diagnostics."""
+
+    method: Literal["mcmc", "laplace"]
+    blocks: dict[str, Float[np.ndarray, "chain draw size"]]
+    log_density: Float[np.ndarray, "chain draw"] | None = None
+    rhat: dict[str, Float[np.ndarray, " size"]] | None = None
+    ess: dict[str, Float[np.ndarray, " size"]] | None = None
+    acceptance: float | None = None
+
+
+@dataclass(frozen=True)
+class SurfaceFit:
+    """A model fitted to a surface, in the target's frame and units.
+
+    `summary` is the content of summary.json: `verdict` ("good" or "doubtful"), `warnings` (whole
+    sentences, one for each doubt), `mean_distance`, `hausdorff`, `noise`, `median_sd`, `mirrored`,
+    `method`, `rhat_max`, `ess_min`, `acceptance` (these three None without a chain) and `seconds`.
+    """
+
+    mesh: Mesh
+    sd: Float[np.ndarray, " n"]
+    distances: Float[np.ndarray, " n"]
+    target: Mesh
+    target_distances: Float[np.ndarray, " t"]
+    landmarks: Landmarks | None
+    draws: Draws
+    summary: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One target of a batch: the name of its folder, and its summary or why it has none."""
+
+    name: str
+    source: str
+    summary: dict[str, Any] | None = None
+    error: str | None = None
