@@ -26,5 +26,17 @@ class LowRankGP(eqx.Module):
     def rank(self) -> int:
         return self.basis.shape[-1]
 
+    @property
+    def dim(self) -> int:
+        return self.basis.shape[-2]
+
     def instance(self, coefficients: Float[Array, " rank"]) -> Float[Array, "n dim"]:
         return self.mean + jnp.matmul(self.basis, coefficients, precision="highest")
+
+    def vertex_variances(self) -> Float[np.ndarray, " n"]:
+        """The expected squared distance of each vertex from its mean, without the noise."""
+        return np.einsum("ndr,ndr->n", self.basis, self.basis, dtype=np.float64)
+
+    def total_variance(self) -> float:
+        """`vertex_variances` averaged over the surface."""
+        return float(self.reference.vertex_weights() @ self.vertex_variances())
