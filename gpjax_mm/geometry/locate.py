@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy.spatial import KDTree
 
+from gpjax_mm.geometry.arrays import padded
 from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.geometry.sampling import sample_surface
 from gpjax_mm.geometry.topology import neighbours
@@ -23,13 +24,6 @@ class Location(NamedTuple):
     distances: Float[np.ndarray, " q"]
 
 
-def padded(rows: np.ndarray, length: int) -> np.ndarray:
-    """`rows` followed by zeros, so that arrays of many sizes share one compiled program."""
-    result = np.zeros((length, *rows.shape[1:]), rows.dtype)
-    result[: len(rows)] = rows
-    return result
-
-
 @jax.jit
 def _walk(corners: np.ndarray, across: np.ndarray, seeds: np.ndarray, queries: np.ndarray) -> tuple:
     match = walk(corners, across, seeds.T, queries, _STEPS)
@@ -40,17 +34,16 @@ def locate(mesh: Mesh, points: Float[np.ndarray, "q 3"]) -> Location:
     """The closest point on the surface to each point, with its triangle and barycentric weights."""
     points = np.asarray(points, dtype=np.float64)
     corners = mesh.vertices[mesh.triangles]
-    areas = np.linalg.norm(mesh.area_vectors(), axis=1)
     # Centroids stand for the small triangles, and samples for the large ones.
-    samples = sample_surface(mesh, areas, 16_384)
+    samples = sample_surface(mesh, 16_384)
     sites = np.concatenate([np.einsum("mkd->md", corners) / 3, samples.points])
-    owner = np.concatenate([np.arange(len(areas)), samples.triangle]).astype(np.int32)
+    owner = np.concatenate([np.arange(len(corners)), samples.triangle]).astype(np.int32)
     tree = KDTree(sites, balanced_tree=False, compact_nodes=False)
     seeds = owner[tree.query(points, k=_SEEDS)[1]]
 
     centre = samples.points.mean(axis=0)
     scale = 1 / np.ptp(samples.points, axis=0).max()
-    capacity = max(_SMALLEST_TABLE, 4 ** int(np.ceil(np.log2(len(areas)) / 2)))
+    capacity = max(_SMALLEST_TABLE, 4 ** int(np.ceil(np.log2(len(corners)) / 2)))
     table = padded(np.float32((corners - centre) * scale).reshape(-1, 9), capacity)
     tables = jax.device_put((table, padded(neighbours(mesh.triangles), capacity)))
     queries = np.float32((points - centre) * scale)

@@ -9,30 +9,45 @@ from gpjax_mm.geometry.mesh import Mesh
 
 # Multiples of these fill the unit square evenly (they are powers of the plastic number).
 _IRRATIONAL_STEPS = np.array([0.7548776662466927, 0.5698402909980532])
+_CURVE_BITS = 8
 
 
 class SurfaceSamples(NamedTuple):
     points: Float[np.ndarray, "count 3"]
+    normals: Float[np.ndarray, "count 3"]
     triangle: Int[np.ndarray, " count"]
+    area: float
 
 
-def sample_surface(mesh: Mesh, areas: Float[np.ndarray, " m"], count: int) -> SurfaceSamples:
+def sample_surface(mesh: Mesh, count: int) -> SurfaceSamples:
     """One point in each of `count` equal parts of the area, taken in triangle order."""
+    area_vectors = mesh.area_vectors()
+    areas = np.sqrt(np.einsum("md,md->m", area_vectors, area_vectors))
     cumulative = np.cumsum(areas)
     triangle = np.searchsorted(cumulative, (np.arange(count) + 0.5) * (cumulative[-1] / count))
     steps = np.arange(1, count + 1) * _IRRATIONAL_STEPS[:, None]
     u, v = (steps - np.floor(steps))[..., None]
     a, b, c = (mesh.vertices.take(corner, axis=0) for corner in mesh.triangles[triangle].T)
-    return SurfaceSamples(a + np.sqrt(u) * (b - a + v * (c - b)), triangle)
+    points = a + np.sqrt(u) * (b - a + v * (c - b))
+    normals = area_vectors[triangle] / areas[triangle, None]
+    return SurfaceSamples(points, normals, triangle, float(cumulative[-1]))
 
 
-def spread_evenly(points: Float[np.ndarray, "n 3"]) -> Int[np.ndarray, " n"]:
-    """An order of 2^k points in which the first 2^j come one from each of 2^j compact parts."""
-    groups = np.arange(len(points))[None]
+def principal_axes(points: Float[np.ndarray, "n 3"]) -> Float[np.ndarray, "3 3"]:
+    """A rotation whose columns are the axes, longest first, with signs that follow the shape."""
+    centred = points - points.mean(axis=0)
+    axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
+    local = centred @ axes
+    axes = axes * np.where(np.einsum("nd,nd,nd->d", local, local, local) < 0, -1, 1)
+    axes[:, 2] = np.cross(axes[:, 0], axes[:, 1])
+    return axes
+
+
+def space_filling_order(points: Float[np.ndarray, "n 3"]) -> Int[np.ndarray, " n"]:
+    """The order along a Z curve, in which every k-th point makes an evenly spread subset."""
     columns = np.ascontiguousarray(points.T)
-    while groups.shape[1] > 1:
-        members = columns[:, groups]
-        widest = np.ptp(members, axis=2).argmax(axis=0)
-        order = np.argsort(members[widest, np.arange(len(groups))], axis=1)
-        groups = np.concatenate(np.split(np.take_along_axis(groups, order, axis=1), 2, axis=1))
-    return groups.ravel()
+    columns -= columns.min(axis=1, keepdims=True)
+    x, y, z = (columns * ((2**_CURVE_BITS - 1) / columns.max())).astype(np.intp)
+    values = np.arange(2**_CURVE_BITS)
+    spaced = np.sum([(values >> bit & 1) << 3 * bit for bit in range(_CURVE_BITS)], axis=0)
+    return np.argsort(spaced[x] << 2 | spaced[y] << 1 | spaced[z], kind="stable")

@@ -1,0 +1,18 @@
+"""Bringing NumPy tables to the fixed shapes and the precision of compiled programs."""
+
+from typing import Any
+
+import jax
+import numpy as np
+
+
+def padded(rows: np.ndarray, length: int) -> np.ndarray:
+    """`rows` followed by zeros, so that tables of many sizes share one compiled program."""
+    result = np.zeros((length, *rows.shape[1:]), rows.dtype)
+    result[: len(rows)] = rows
+    return result
+
+
+def on_device(tree: Any) -> Any:
+    """Every leaf as a JAX array. Unlike `jnp.asarray`, this compiles nothing."""
+    return jax.device_put(jax.tree.map(np.asarray, tree))

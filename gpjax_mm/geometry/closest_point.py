@@ -1,0 +1,82 @@
+"""A surface in fixed shapes, on which a closest point costs the same whatever the mesh's size."""
+
+import itertools
+from collections.abc import Sequence
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from gpjax_mm.errors import InputError
+from gpjax_mm.geometry.arrays import on_device, padded
+from gpjax_mm.geometry.mesh import Mesh
+from gpjax_mm.geometry.sampling import principal_axes, sample_surface, space_filling_order
+from gpjax_mm.geometry.seed_grid import SeedGrid, seed_grid
+from gpjax_mm.geometry.simplify import simplify
+from gpjax_mm.geometry.topology import has_boundary, neighbours, welded
+from gpjax_mm.geometry.walk import Match, walk
+
+MAX_TRIANGLES = 2**16
+_CELLS, _SAMPLES, _KEPT_SAMPLES = 2**17, 2**14, 2**12
+_STEPS = 8
+
+
+class Surface(eqx.Module):
+    """A mesh ready for fitting. All have the same shapes, so they stack and share compiled code.
+
+    Coordinates are relative to `centre`. `points` are spread evenly by area, and so is every k-th.
+    """
+
+    centre: Float[Array, "3"]
+    axes: Float[Array, "3 3"]
+    area: Float[Array, ""]
+    points: Float[Array, "samples 3"]
+    normals: Float[Array, "samples 3"]
+    corners: Float[Array, "triangles 9"]
+    neighbours: Int[Array, "triangles 3"]
+    grid: SeedGrid
+
+    def match(self, points: Float[Array, "q 3"], normals: Float[Array, "q 3"]) -> Match:
+        """Closest points for centred queries that lie on a surface roughly parallel to this one."""
+        seeds = self.grid.either_side(points, normals)
+        return walk(self.corners, self.neighbours, seeds, points, _STEPS)
+
+
+def prepare_surface(mesh: Mesh) -> Surface:
+    """Index a mesh for closest points. One above `MAX_TRIANGLES` is simplified to that size."""
+    if len(mesh.triangles) > MAX_TRIANGLES:
+        mesh = simplify(mesh, MAX_TRIANGLES)
+    if not mesh.area_vectors().any():
+        raise InputError("the mesh has no triangle with an area")
+    across = neighbours(mesh.triangles)
+    if has_boundary(across):
+        across = neighbours(welded(mesh).triangles)
+    samples = sample_surface(mesh, _SAMPLES)
+    centre = samples.points.mean(axis=0)
+    samples = samples._replace(points=samples.points - centre)
+    axes = principal_axes(samples.points)
+    kept = space_filling_order(samples.points @ axes)[:: _SAMPLES // _KEPT_SAMPLES]
+    corners = np.float32(mesh.vertices - centre).take(mesh.triangles, axis=0).reshape(-1, 9)
+    tables = (padded(corners, MAX_TRIANGLES), padded(across, MAX_TRIANGLES))
+    fields = (centre, axes, samples.area, samples.points[kept], samples.normals[kept], *tables)
+    return Surface(*on_device(fields), grid=seed_grid(samples, _CELLS))
+
+
+def as_surface(target: Mesh | Surface) -> Surface:
+    return target if isinstance(target, Surface) else prepare_surface(target)
+
+
+def stack(targets: Sequence[Mesh | Surface]) -> Surface:
+    """Meshes of any sizes as one pytree with a leading axis, for `jax.vmap`."""
+    return on_device(jax.tree.map(lambda *leaves: np.stack(leaves), *map(as_surface, targets)))
+
+
+def closest_points(surface: Surface, points: Float[Array, "q 3"]) -> Match:
+    """The closest point on the surface to each point, in the mesh's own coordinates."""
+    centred = points - surface.centre
+    around = np.array(list(itertools.product((-0.7, 0.7), repeat=3)))
+    seeds = surface.grid(centred + surface.grid.cell_size * jnp.asarray(around)[:, None])
+    match = walk(surface.corners, surface.neighbours, seeds, centred, 2 * _STEPS)
+    return match._replace(point=match.point + surface.centre)
