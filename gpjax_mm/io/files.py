@@ -1,0 +1,78 @@
+"""What all readers share: the choice of a format, and errors that name the file."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from gpjax_mm.errors import InputError
+
+# Bounds arrays whose size the file's own size does not: compressed or never written ones.
+MAX_ARRAY_BYTES = 16 * 2**30
+
+Handler = TypeVar("Handler")
+
+
+@contextmanager
+def blaming(path: str | Path) -> Iterator[None]:
+    """Put the file's name before an `InputError`."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {' '.join(str(error).split())}") from error
+
+
+@contextmanager
+def reading(path: str | Path, kind: str) -> Iterator[Path]:
+    """Turn whatever a bad file raises into an `InputError` of one line, "<path>: <cause>"."""
+    path = Path(path)
+    with blaming(path):
+        try:
+            if path.is_dir():
+                raise InputError(f"this is a folder, not a {kind}")
+            if path.stat().st_size == 0:
+                raise InputError("the file is empty")
+            yield path
+        except InputError:
+            raise
+        except FileNotFoundError as error:
+            raise InputError("no such file") from error
+        except UnicodeDecodeError as error:
+            raise InputError("this is not UTF-8 text; save it as UTF-8") from error
+        except json.JSONDecodeError as error:
+            raise InputError(f"invalid or cut-off JSON: {error}") from error
+        except MemoryError as error:
+            raise InputError(f"too large for the memory that is free. {error}") from error
+        except OSError as error:
+            raise InputError(f"cannot be read: {error.strerror or error}") from error
+        except KeyError as error:
+            raise InputError(f"not a valid {kind}: it lacks {error}") from error
+        except (ValueError, TypeError, IndexError, AttributeError, OverflowError) as error:
+            raise InputError(f"not a valid {kind}: {error}") from error
+        except RuntimeError as error:  # HDF5's word for damage, and Python's for endless nesting.
+            raise InputError(f"the {kind} is damaged: {error}") from error
+
+
+def by_suffix(path: str | Path, handlers: Mapping[str, Handler], kind: str) -> Handler:
+    """The handler of the first listed suffix that ends the name, in any letter case."""
+    name = Path(path).name.lower()
+    for suffix, handler in handlers.items():
+        if name.endswith(suffix):
+            return handler
+    raise InputError(f"the name of a {kind} must end in one of {', '.join(handlers)}")
+
+
+def read_text(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig")
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(read_text(path))
+
+
+def check_size(name: str, size: int) -> None:
+    if size > MAX_ARRAY_BYTES:
+        raise InputError(
+            f"{name} would take {size / 2**30:,.1f} GiB; the limit is {MAX_ARRAY_BYTES >> 30} GiB"
+        )

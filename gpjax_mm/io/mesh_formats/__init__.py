@@ -1,0 +1,1 @@
+"""One module a mesh format, each with `parse(bytes)` and `encode(mesh)`."""

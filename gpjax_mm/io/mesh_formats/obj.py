@@ -1,0 +1,48 @@
+"""Wavefront OBJ. Textures, normals, groups and materials leave the vertices untouched."""
+
+import re
+
+import numpy as np
+
+from gpjax_mm.errors import InputError
+from gpjax_mm.geometry.mesh import Mesh
+from gpjax_mm.io.mesh_formats.cells import Cells
+from gpjax_mm.io.mesh_formats.stored import StoredMesh, find_space, title
+from gpjax_mm.io.mesh_formats.text import as_text, format_rows, leading_points, parse_rows
+
+
+def parse(data: bytes) -> StoredMesh:
+    text = "\n" + as_text(data)
+    space = find_space("\n".join(re.findall("#.*", text)))
+    # Comments go first: one that ends in a backslash does not continue on the next line.
+    text = re.sub("#.*", "", text).replace("\\\n", " ")
+    if not (vertex_lines := _statements("v", text)):
+        raise InputError('not an OBJ mesh: no line starts with "v"')
+    vertices = leading_points(*parse_rows(vertex_lines))
+    faces = _statements("f", text)
+    return StoredMesh(vertices, {"polygons": _polygons(faces, text)} if faces else {}, space)
+
+
+def _statements(keyword: str, text: str) -> str:
+    """What follows the keyword on each line that starts with it."""
+    return "\n".join(re.findall(rf"\n[ \t]*{keyword}(?!\S)(.*)", text))
+
+
+def _polygons(face_lines: str, text: str) -> Cells:
+    numbers, sizes = parse_rows(re.sub(r"/\S*", "", face_lines))
+    if sizes[-1] < 3 and not text.endswith("\n"):
+        raise InputError("the file is cut off within a face")
+    if (numbers == 0).any():
+        raise InputError("a face index is out of range: 0, where OBJ counts from 1")
+    if (numbers > 0).all():
+        return Cells(sizes, numbers - 1)
+    # A negative index counts back from the vertices read so far.
+    is_vertex = np.array(re.findall(r"\n[ \t]*([vf])(?!\S)", text)) == "v"
+    read_so_far = np.cumsum(is_vertex)[~is_vertex].repeat(sizes)
+    return Cells(sizes, np.where(numbers < 0, numbers + read_so_far, numbers - 1))
+
+
+def encode(mesh: Mesh) -> bytes:
+    vertices = format_rows("v %r %r %r\n", mesh.vertices)
+    faces = format_rows("f %d %d %d\n", mesh.triangles + 1)
+    return f"# {title(mesh)}\n{vertices}{faces}".encode()
