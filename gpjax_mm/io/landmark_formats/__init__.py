@@ -1,0 +1,1 @@
+"""One module a landmark format, each with `parse` and most with `encode`."""
