@@ -1,0 +1,28 @@
+"""The table of a batch."""
+
+from collections import Counter
+from collections.abc import Sequence
+from urllib.parse import quote
+
+from gpjax_mm.report.rendering import render
+from gpjax_mm.workflows.results import Outcome
+
+URGENCY = ("failed", "doubtful", "good")
+
+
+def index_page(outcomes: Sequence[Outcome], *, reports: bool) -> str:
+    """Failed and doubtful fits first, with their reasons; `reports` links each fit to its page."""
+    rows = [
+        {
+            "outcome": outcome,
+            "status": _status(outcome),
+            "reasons": outcome.summary["warnings"] if outcome.summary else [outcome.error],
+            "link": f"{quote(outcome.name)}/report.html" if reports and outcome.summary else None,
+        }
+        for outcome in sorted(outcomes, key=lambda outcome: URGENCY.index(_status(outcome)))
+    ]
+    return render("index.html", rows=rows, counts=Counter(row["status"] for row in rows))
+
+
+def _status(outcome: Outcome) -> str:
+    return outcome.summary["verdict"] if outcome.summary else "failed"
