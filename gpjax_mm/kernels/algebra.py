@@ -1,13 +1,14 @@
 """What a kernel is, and the sums, products and multiples of kernels."""
 
 import abc
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import equinox as eqx
 import jax
 import numpy as np
-from jaxtyping import ArrayLike
+from jax.core import Tracer
+from numpy.typing import ArrayLike
 
 from gpjax_mm.errors import InputError
 from gpjax_mm.kernels.pairs import Covariances, Pairs, Parameter, Points, as_array, namespace
@@ -58,9 +59,23 @@ def as_kernel(kernel: KernelLike) -> Kernel:
     return kernel if isinstance(kernel, Kernel) else FunctionKernel(kernel)
 
 
+def as_parameters(values: Iterable[Parameter]) -> tuple[Parameter, ...]:
+    """One leaf for each number, since only scalar leaves are learned."""
+    return tuple(values)
+
+
+def require_scales(amplitudes: Sequence[Parameter], name: str, sizes: Sequence[Parameter]) -> None:
+    if not 0 < len(amplitudes) == len(sizes):
+        raise InputError(
+            f"{len(amplitudes)} amplitudes for {len(sizes)} {name}: each scale needs one of each"
+        )
+    require_positive("amplitudes", amplitudes, or_zero=True)
+    require_positive(name, sizes)
+
+
 def require_positive(name: str, value: Any, *, or_zero: bool = False) -> None:
     """Refuse a hyperparameter that is out of range; one being traced cannot be checked."""
-    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value)):
+    if any(isinstance(leaf, Tracer) for leaf in jax.tree.leaves(value)):
         return
     numbers = np.asarray(value, dtype=np.float64)
     if not np.all(np.isfinite(numbers) & (numbers >= 0 if or_zero else numbers > 0)):
@@ -78,7 +93,7 @@ def map_points(function: Callable[..., Any], *points: Points) -> Any:
     except jax.errors.JAXTypeError:
         # Written with NumPy or with `if`, so it cannot be traced.
         return np.array([function(*row) for row in zip(*points, strict=True)], dtype=np.float64)
-    return values if isinstance(values, jax.core.Tracer) else np.asarray(values, dtype=np.float64)
+    return values if isinstance(values, Tracer) else np.asarray(values, dtype=np.float64)
 
 
 class FunctionKernel(Kernel):

@@ -29,6 +29,13 @@ def as_array(values: Any) -> Any:
     return values if isinstance(values, jax.Array) else np.asarray(values, dtype=np.float64)
 
 
+def root(squares: Any) -> Any:
+    """The square root, with a gradient of zero at zero and not NaN."""
+    if namespace(squares) is np:
+        return np.sqrt(squares)
+    return jnp.where(squares > 0, jnp.sqrt(jnp.where(squares > 0, squares, 1)), 0)
+
+
 def contract(subscripts: str, *operands: Any) -> Any:
     """`einsum` through BLAS in NumPy, and in full precision on an accelerator."""
     if namespace(*operands) is np:
@@ -49,9 +56,17 @@ class Pairs:
         """The number of axes that a scalar kernel's values have."""
         return 2 if self.crossed else 1
 
+    def moved(self, x: Points, y: Points) -> "Pairs":
+        return Pairs(x, y, self.crossed)
+
     def spread(self, at_x: Any, at_y: Any) -> tuple[Any, Any]:
         """Values at the x and at the y, shaped so that they broadcast to the pairs."""
         return (at_x[:, None], at_y[None]) if self.crossed else (at_x, at_y)
+
+    def outer(self, at_x: Any, at_y: Any) -> Covariances:
+        """w(x) w(y), for one number a point."""
+        at_x, at_y = self.spread(at_x, at_y)
+        return at_x * at_y
 
     def inner(self, at_x: Any, at_y: Any) -> Covariances:
         """φ(x) φ(y)ᵀ, for features of shape (points, rank) or (points, dim, rank)."""
@@ -66,7 +81,7 @@ class Pairs:
         x, y = self.spread(self.x, self.y)
         total = (x[..., 0] - y[..., 0]) ** 2
         for axis in range(1, x.shape[-1]):
-            total += (x[..., axis] - y[..., axis]) ** 2
+            total = total + (x[..., axis] - y[..., axis]) ** 2
         return total
 
     def as_blocks(self, values: Covariances, dim: int) -> Covariances:

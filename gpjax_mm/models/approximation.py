@@ -17,8 +17,8 @@ from gpjax_mm.kernels import KernelLike
 from gpjax_mm.models.factorisation import Factor, nystrom, pivoted_cholesky, spread_sample
 from gpjax_mm.models.kernel_matrix import KernelMatrix
 from gpjax_mm.models.low_rank import LowRankGP
-from gpjax_mm.models.memory import require_memory, row_blocks
-from gpjax_mm.models.modes import modes_within, principal_modes, recombine, spectrum
+from gpjax_mm.models.memory import require_basis_memory, require_memory, row_blocks
+from gpjax_mm.models.modes import modes_within, principal_modes, recombine, repeat_by_axis, spectrum
 
 Method: TypeAlias = Literal["cholesky", "nystrom"]
 
@@ -59,7 +59,7 @@ def low_rank_model(
     dim = mean.shape[1]
     modes = _leading_modes(reference, kernel, dim, tolerance, rank, max_rank, method)
     if modes.shape[1] != dim:
-        modes = _repeat_by_axis(modes[:, 0], dim, rank or max_rank)
+        modes = repeat_by_axis(modes[:, 0], dim, rank or max_rank)
     return LowRankGP(reference, mean, modes, landmarks)
 
 
@@ -119,7 +119,7 @@ def _leading_modes(
         limit = max(1, (max_rank or _UNASKED_RANK_LIMIT) // copies)
     limit = min(limit, len(points) * matrix.components)
     if rank is not None:
-        _require_basis_memory(len(points), dim, limit * copies)
+        require_basis_memory(len(points), dim, limit * copies)
     traces = matrix.traces(points)
     total = float(weights @ traces)
     if total == 0:
@@ -153,7 +153,7 @@ def _leading_modes(
         variances, rotation = spectrum(factor.columns.transpose(1, 2, 0), shares)
         needed = modes_within(variances, sample_total, tolerance * (1 + slack) / 2)
         count = min(needed + 2, math.ceil(_SPARE_MODES * limit), len(variances))
-        _require_basis_memory(len(points), dim, min(count, limit) * copies)
+        require_basis_memory(len(points), dim, min(count, limit) * copies)
         modes = _extend(factor, rotation[:, :count], points)
         variances, rotation = principal_modes(modes, weights)
         needed = modes_within(variances, total, max(tolerance, _SMALLEST_TOLERANCE))
@@ -184,24 +184,6 @@ def _extend(
             values = factor.matrix.between(points[rows], pivots) @ extension
             modes[rows] = values.reshape(-1, *modes.shape[1:])
     return modes
-
-
-def _repeat_by_axis(
-    functions: Float[np.ndarray, "n functions"], dim: int, limit: int | None
-) -> Float[np.ndarray, "n dim rank"]:
-    rank = min(dim * functions.shape[1], limit or dim * functions.shape[1])
-    basis = np.zeros((len(functions), dim, rank), dtype=np.float32)
-    for axis in range(dim):
-        basis[:, axis, axis::dim] = functions[:, : len(range(axis, rank, dim))]
-    return basis
-
-
-def _require_basis_memory(vertices: int, dim: int, rank: int) -> None:
-    require_memory(
-        2 * 4 * vertices * dim * rank,  # The float32 basis, and as much again to build it.
-        f"a model of rank {rank:,} on {vertices:,} vertices",
-        "ask for a lower rank or a larger tolerance, or use a coarser reference",
-    )
 
 
 def _check_request(

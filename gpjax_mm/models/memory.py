@@ -18,6 +18,14 @@ def require_memory(size: float, request: str, remedy: str) -> None:
         )
 
 
+def require_basis_memory(vertices: int, dim: int, rank: int) -> None:
+    require_memory(
+        2 * 4 * vertices * dim * rank,  # The float32 basis, and as much again to build it.
+        f"a model of rank {rank:,} on {vertices:,} vertices",
+        "ask for fewer modes or use a coarser mesh",
+    )
+
+
 def row_blocks(rows: int, width: int, entries: int = 2**20) -> Iterator[slice]:
     """Slices over a (rows, width) array, each of about `entries` numbers."""
     step = max(1, entries // max(1, width))

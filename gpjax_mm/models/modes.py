@@ -22,6 +22,19 @@ def weighted_gram(
     return gram
 
 
+def weighted_products(
+    basis: Float[np.ndarray, "n dim rank"],
+    weights: Float[np.ndarray, " n"],
+    fields: Float[np.ndarray, "*batch n dim"],
+) -> Float[np.ndarray, "*batch rank"]:
+    """Bᵀ W f in float64 for each field f."""
+    count, dim, rank = basis.shape
+    products = np.zeros((*fields.shape[:-2], rank))
+    for rows in row_blocks(count, dim * rank):
+        products += np.tensordot(fields[..., rows, :], basis[rows] * weights[rows, None, None], 2)
+    return products
+
+
 def spectrum(
     basis: Float[np.ndarray, "n dim rank"], weights: Float[np.ndarray, " n"]
 ) -> tuple[Float[np.ndarray, " modes"], Float[np.ndarray, "rank modes"]]:
@@ -45,11 +58,30 @@ def principal_modes(
     return variances, rotation * np.where(response < 0, -1, 1)
 
 
+def is_principal(gram: Float[np.ndarray, "rank rank"]) -> bool:
+    """Whether the modes with this Gram matrix are orthogonal and in order, up to rounding."""
+    variances = gram.diagonal()
+    slack = 1e-4 * np.sqrt(np.outer(variances, variances))
+    ordered = np.all(np.diff(variances) <= slack.diagonal()[1:])
+    return bool(ordered and np.all(np.abs(gram - np.diag(variances)) <= slack))
+
+
 def recombine(
     basis: Float[np.ndarray, "n dim rank"], mixing: Float[np.ndarray, "rank modes"]
 ) -> Float[np.ndarray, "n dim modes"]:
     """basis @ mixing as one matrix product, in the precision of the basis."""
     return np.tensordot(basis, mixing.astype(basis.dtype), 1)
+
+
+def repeat_by_axis(
+    functions: Float[np.ndarray, "n functions"], dim: int, limit: int | None = None
+) -> Float[np.ndarray, "n dim rank"]:
+    """The basis whose mode dim·j + a is function j along axis a, up to `limit` modes."""
+    rank = min(dim * functions.shape[1], limit or dim * functions.shape[1])
+    basis = np.zeros((len(functions), dim, rank), dtype=np.float32)
+    for axis in range(dim):
+        basis[:, axis, axis::dim] = functions[:, : len(range(axis, rank, dim))]
+    return basis
 
 
 def modes_within(variances: Float[np.ndarray, " modes"], total: float, tolerance: float) -> int:
