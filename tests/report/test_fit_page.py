@@ -153,3 +153,18 @@ def test_a_big_target_makes_a_small_page():
     fit = surface_fit(target=target, target_distances=np.ones(len(target.vertices)))
     html = fit_page("egg", fit)
     assert len(html) < 2e6 and "reduced for display" in html
+
+
+def test_the_picture_returns_after_the_browser_takes_its_context_away(page):
+    before = picture(page)
+    page.locator(".stage canvas").evaluate(
+        """canvas => new Promise(restored => {
+            const context = canvas.getContext("webgl2").getExtension("WEBGL_lose_context");
+            canvas.addEventListener("webglcontextlost", () => {
+                setTimeout(() => context.restoreContext());
+            });
+            canvas.addEventListener("webglcontextrestored", () => restored());
+            context.loseContext();
+        })"""
+    )
+    assert changed_share(picture(page), before) == 0
