@@ -10,7 +10,7 @@ from gpjax_mm.geometry.mesh import Mesh
 _HALF_TURN = np.array([-1.0, -1.0, 1.0])  # Takes RAS to LPS, and back.
 # Gaps are in units of the mesh's radius. The centre of a ball has a gap of 1.
 _FAR = 1.1
-_DOUBTFUL = 0.15
+_DOUBTFUL = 0.05
 _CLEARLY_CLOSER = 3.0
 _HUDDLED = 0.005  # A spread so small means metres on a mesh in millimetres.
 

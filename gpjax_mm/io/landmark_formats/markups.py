@@ -9,9 +9,9 @@ from gpjax_mm.io.landmark_formats.stored import (
     Entry,
     Specimen,
     collect,
+    common_space,
     json_name,
     json_point,
-    parse_space,
     spatial_points,
 )
 
@@ -26,13 +26,11 @@ def parse(document: dict[str, Any]) -> list[Specimen]:
     if not (markups := document.get("markups")):
         raise InputError('not landmarks: neither a Scalismo list nor Slicer\'s "markups"')
     used = [each for each in markups if each.get("type") == "Fiducial"] or markups
-    spaces = {parse_space(each.get("coordinateSystem", "LPS")) for each in used}
-    if len(spaces) > 1:
-        raise InputError("the markups are in different coordinate systems; save them apart")
+    space = common_space(each.get("coordinateSystem", "LPS") for each in used)
     entries = [_entry(point) for each in used for point in each.get("controlPoints", [])]
     units = used[0].get("coordinateUnits", "mm")
     details = {"markups": len(markups), "units": units[0] if isinstance(units, list) else units}
-    return [Specimen(collect(entries, spaces.pop()), details=details)]
+    return [Specimen(collect(entries, space), details=details)]
 
 
 def _entry(point: dict[str, Any]) -> Entry:

@@ -11,19 +11,16 @@ from gpjax_mm.io.landmark_formats.stored import (
     Entry,
     Specimen,
     collect,
+    common_space,
     json_name,
     json_point,
-    parse_space,
 )
 
 
 def parse(document: Any) -> list[Specimen]:
     if not isinstance(document, list) or not all(isinstance(item, dict) for item in document):
         raise InputError('not landmarks: expected a list of objects with "id" and "coordinates"')
-    spaces = {item.get("coordinateSystem") for item in document} - {None}
-    if len(spaces) > 1:
-        raise InputError("the landmarks are in different coordinate systems")
-    space = parse_space(spaces.pop()) if spaces else None
+    space = common_space(filter(None, (item.get("coordinateSystem") for item in document)))
     return [Specimen(collect([_entry(item) for item in document], space))]
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -97,6 +97,13 @@ def parse_space(name: str) -> Space:
         case "LPS" | "1":
             return "LPS"
     raise InputError(f"the coordinate system {name!r} is not supported; save as RAS or LPS")
+
+
+def common_space(names: Iterable[str]) -> Space | None:
+    spaces = list(map(parse_space, names))
+    if len(set(spaces)) > 1:
+        raise InputError("the landmarks are in different coordinate systems; save them apart")
+    return spaces[0] if spaces else None
 
 
 def spatial_points(landmarks: Landmarks) -> list[tuple[str, list[float]]]:

@@ -43,7 +43,6 @@ class _Document:
             self.root = ElementTree.fromstring(markup + (b"</VTKFile>" if marker else b""))
         except (ElementTree.ParseError, LookupError) as error:
             raise InputError(f"the file is cut off or is not VTK XML: {error}") from error
-        self.order = ">" if self.root.get("byte_order") == "BigEndian" else "<"
         self.offsets = {int(e.attrib["offset"]) for e in self.root.iterfind(".//*[@offset]")}
 
     def array(self, parent: Element, query: str) -> Real[np.ndarray, " n"]:
@@ -61,7 +60,8 @@ class _Document:
         return np.frombuffer(self._unpack(stored), self._dtype(element.attrib["type"]))
 
     def _dtype(self, name: str) -> np.dtype:
-        return np.dtype("uint8" if name == "String" else name.lower()).newbyteorder(self.order)
+        order = ">" if self.root.get("byte_order") == "BigEndian" else "<"
+        return np.dtype("uint8" if name == "String" else name.lower()).newbyteorder(order)
 
     def _unpack(self, stored: bytes) -> bytes:
         """The bytes of an array, without the sizes that precede them."""

@@ -1,0 +1,1 @@
+"""The statismo layout, and the two containers that hold it."""
