@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from gpjax_mm.errors import InputError
+import numpy as np
 
-# Bounds arrays whose size the file's own size does not: compressed or never written ones.
-MAX_ARRAY_BYTES = 16 * 2**30
+from gpjax_mm.errors import InputError
+from gpjax_mm.models.memory import require_memory
 
 Handler = TypeVar("Handler")
 
@@ -27,7 +27,8 @@ def blaming(path: str | Path) -> Iterator[None]:
 def reading(path: str | Path, kind: str) -> Iterator[Path]:
     """Turn whatever a bad file raises into an `InputError` of one line, "<path>: <cause>"."""
     path = Path(path)
-    with blaming(path):
+    # Damaged bytes make NumPy warn; the checks on what was read say more.
+    with blaming(path), np.errstate(all="ignore"):
         try:
             if path.is_dir():
                 raise InputError(f"this is a folder, not a {kind}")
@@ -72,7 +73,5 @@ def read_json(path: Path) -> Any:
 
 
 def check_size(name: str, size: int) -> None:
-    if size > MAX_ARRAY_BYTES:
-        raise InputError(
-            f"{name} would take {size / 2**30:,.1f} GiB; the limit is {MAX_ARRAY_BYTES >> 30} GiB"
-        )
+    """For arrays that the file's own size does not bound, such as compressed ones."""
+    require_memory(size, name, "the file is damaged, or needs a larger machine")

@@ -71,7 +71,7 @@ def read_specimens(path: str | Path) -> list[Specimen]:
     with reading(path, "landmark file") as file:
         parse = by_suffix(file, _PARSERS, "landmark file")
         if "\0" in (text := read_text(file)):
-            raise InputError("this is not UTF-8 text; save it as UTF-8")
+            raise InputError("this is not text: it holds NUL bytes; save it as UTF-8")
         return parse(text)
 
 

@@ -40,4 +40,5 @@ def write_mesh(path: str | Path, mesh: Mesh, **per_vertex_scalars: ArrayLike) ->
                 raise InputError(
                     f"{name} has shape {values.shape}, for {len(mesh.vertices)} vertices"
                 )
-    write_bytes(path, file_format.encode(mesh, **scalars))
+        data = file_format.encode(mesh, **scalars)
+    write_bytes(path, data)

@@ -15,17 +15,12 @@ _COLUMNS_COMMENT = re.compile(r"#\s*columns\s*=\s*", re.IGNORECASE)
 
 
 def parse(text: str) -> list[Specimen]:
-    rows, separator = split_rows(text)
-    widest = max((len(row.fields) for row in rows), default=0)
-    if _COLUMNS_COMMENT.search(text):
-        text = _COLUMNS_COMMENT.sub("", text)
-    elif widest > 4:
-        columns = _COLUMNS if widest > 10 else _SLICER_3_COLUMNS
-        # In place of a leading comment where there is one, so that lines keep their numbers.
-        text = columns.replace(",", separator) + "\n" + re.sub(r"\A#.*\n", "", text)
-    else:  # Bare coordinates under this suffix declare no coordinate system.
+    text, headers = _COLUMNS_COMMENT.subn("", text)
+    widest = max((len(row.fields) for row in split_rows(text)[0]), default=0)
+    if widest <= 4 and not headers:  # Bare coordinates under this suffix are not Slicer's.
         return [Specimen(parse_table(text))]
-    return [Specimen(parse_table(text, "RAS", spare_fields=True))]
+    default = _COLUMNS if widest > 10 else _SLICER_3_COLUMNS
+    return [Specimen(parse_table(text, default.split(",")))]
 
 
 def encode(landmarks: Landmarks) -> str:

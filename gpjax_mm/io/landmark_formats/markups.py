@@ -35,8 +35,10 @@ def parse(document: dict[str, Any]) -> list[Specimen]:
 
 def _entry(point: dict[str, Any]) -> Entry:
     name = json_name(point.get("label"))
-    placed = point.get("positionStatus", "defined").lower() == "defined"
-    return Entry(name, json_point(point["position"], name) if placed else None)
+    status = (point.get("positionStatus") or "defined").strip().lower()
+    if status not in ("defined", "undefined", "preview", "missing"):
+        raise InputError(f"landmark {name!r} has the unknown positionStatus {status!r}")
+    return Entry(name, json_point(point["position"], name) if status == "defined" else None)
 
 
 def encode(landmarks: Landmarks) -> str:

@@ -26,6 +26,7 @@ def split_rows(text: str) -> tuple[list[Row], str]:
 
     That is the one which sets most numbers free: a wrong one leaves them joined.
     """
+    text = text.replace("\N{NO-BREAK SPACE}", " ")
     splits = [(_split(text, separator), separator) for separator in _SEPARATORS]
     return max(splits, key=lambda split: sum(row.numbers() for row in split[0]))
 

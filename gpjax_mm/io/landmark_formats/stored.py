@@ -1,6 +1,7 @@
 """Landmarks as their file holds them, checked once for all formats."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -34,7 +35,8 @@ class Specimen(NamedTuple):
 def collect(entries: Sequence[Entry], space: Space | None = None) -> Landmarks:
     """The placed entries. Those not placed still count, so that positions match across files."""
     placed = [
-        (name or str(position), point, covariance)
+        # Ids are matched across files, and systems differ in how they spell an accent.
+        (unicodedata.normalize("NFC", name or str(position)), point, covariance)
         for position, (name, point, covariance) in enumerate(entries, start=1)
         if point is not None
     ]
@@ -100,7 +102,7 @@ def parse_space(name: str) -> Space:
 
 
 def common_space(names: Iterable[str]) -> Space | None:
-    spaces = list(map(parse_space, names))
+    spaces: list[Space] = [parse_space(name) for name in names]
     if len(set(spaces)) > 1:
         raise InputError("the landmarks are in different coordinate systems; save them apart")
     return spaces[0] if spaces else None

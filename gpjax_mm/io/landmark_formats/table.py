@@ -1,7 +1,8 @@
 """Landmark tables: Scalismo's `id,x,y,z`, bare coordinates, or any columns under a header."""
 
 import re
-from itertools import pairwise
+from collections.abc import Sequence
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from gpjax_mm.errors import InputError
@@ -21,6 +22,7 @@ from gpjax_mm.io.landmark_formats.stored import (
 
 _NAME_HEADINGS = ("label", "name", "landmark", "id", "point")  # In order of preference.
 _AXES: dict[str, Space | None] = {"xyz": None, "ras": "RAS", "lps": "LPS", "xy": None}
+_SUMMARY_NAMES = {"total", "totals", "grand total", "sum", "average"}
 _MISSING_MARKS = {"na", "n/a", "#n/a", "null", "none", "?", "-"}
 
 
@@ -36,13 +38,15 @@ def parse(text: str) -> list[Specimen]:
     return [Specimen(parse_table(text))]
 
 
-def parse_table(text: str, space: Space | None = None, spare_fields: bool = False) -> Landmarks:
-    """`space` holds unless the table says otherwise. `spare_fields` allows rows past the header."""
+def parse_table(text: str, slicer_header: Sequence[str] = ()) -> Landmarks:
+    """A Slicer table may lack its header and have rows that outrun it; it is RAS by default."""
     rows, separator = split_rows(text)
-    columns, rows = _below_header(rows) or _without_header(rows, separator)
+    headed = _below_header([Row(0, list(slicer_header)), *rows])
+    columns, rows = headed or _without_header(rows, separator)
+    space = "RAS" if slicer_header else None
     _check_decimal_marks(rows, columns)
     for row in rows:
-        if len(row.fields) > columns.width and not (spare_fields and _is_aligned(row, columns)):
+        if len(row.fields) > columns.width and not (slicer_header and _is_aligned(row, columns)):
             raise InputError(
                 f"line {row.line} has {len(row.fields)} fields where {columns.width} are expected; "
                 "add a header that names x, y and z, and separate decimal commas by semicolons"
@@ -56,13 +60,15 @@ def _entry(row: Row, columns: _Columns) -> Entry:
     name = None if columns.name is None else row.field(columns.name)
     if columns.defined is not None and row.field(columns.defined).lower() in ("0", "false"):
         return Entry(name, None)
+    if (first := row.field(0)).lower().rstrip(":") in _SUMMARY_NAMES:
+        raise InputError(f"line {row.line}: {first!r} looks like a summary; delete or rename it")
     return Entry(name, parse_point([row.field(axis) for axis in columns.axes], f"line {row.line}"))
 
 
 def _below_header(rows: list[Row]) -> tuple[_Columns, list[Row]] | None:
-    for index, row in enumerate(rows):
-        if row.numbers() >= 3:
-            break
+    # Backwards from the first coordinates, since a title may mention x, y and z too.
+    leading = list(takewhile(lambda row: row.numbers() < 3, rows))
+    for index, row in reversed(list(enumerate(leading))):
         if not row.numbers() and (columns := _named_columns(row)):
             return columns, rows[index + 1 :]
     return None

@@ -19,8 +19,24 @@ def parse(data: bytes) -> StoredMesh:
     if not (vertex_lines := _statements("v", text)):
         raise InputError('not an OBJ mesh: no line starts with "v"')
     vertices = leading_points(*parse_rows(vertex_lines))
-    faces = _statements("f", text)
-    return StoredMesh(vertices, {"polygons": _polygons(faces, text)} if faces else {}, space)
+    if not (face_lines := _statements("f", text)):
+        return StoredMesh(vertices, {}, space)
+    polygons = _polygons(face_lines, text)
+    if not data.endswith((b"\n", b"\r")):
+        _refuse_if_cut_off(polygons, len(vertices))
+    return StoredMesh(vertices, {"polygons": polygons}, space)
+
+
+def _refuse_if_cut_off(polygons: Cells, vertex_count: int) -> None:
+    """OBJ declares no counts, so a file that stops in mid-line is judged by its faces."""
+    if polygons.sizes[-1] < 3:
+        raise InputError("the file is cut off within a face")
+    unused = vertex_count - len(np.unique(polygons.corners))
+    if unused > max(10, vertex_count // 100):
+        raise InputError(
+            f"the file seems cut off: it stops in mid-line with {unused:,} vertices in no face; "
+            "if it is whole, end it with a line break"
+        )
 
 
 def _statements(keyword: str, text: str) -> str:
@@ -30,8 +46,6 @@ def _statements(keyword: str, text: str) -> str:
 
 def _polygons(face_lines: str, text: str) -> Cells:
     numbers, sizes = parse_rows(re.sub(r"/\S*", "", face_lines))
-    if sizes[-1] < 3 and not text.endswith("\n"):
-        raise InputError("the file is cut off within a face")
     if (numbers == 0).any():
         raise InputError("a face index is out of range: 0, where OBJ counts from 1")
     if (numbers > 0).all():

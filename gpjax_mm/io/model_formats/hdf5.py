@@ -1,6 +1,7 @@
 """Guarded access to HDF5: nothing is read from other files, and sizes are checked first."""
 
 import io
+import math
 from typing import Any
 
 import h5py
@@ -41,6 +42,7 @@ def numbers(group: h5py.Group, name: str, dtype: DTypeLike = np.float64) -> Real
     found = dataset(group, name)
     if found.dtype.kind not in "fiu":
         raise InputError(f"{name} does not hold numbers")
+    check_size(name, math.prod(found.shape) * np.dtype(dtype).itemsize)
     values = np.asarray(found.astype(dtype)[()])
     # The extremes reveal NaN too, without a second array of this size.
     if not np.isfinite([values.min(initial=0), values.max(initial=0)]).all():
