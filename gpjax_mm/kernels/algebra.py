@@ -13,6 +13,8 @@ from numpy.typing import ArrayLike
 from gpjax_mm.errors import InputError
 from gpjax_mm.kernels.pairs import Covariances, Pairs, Parameter, Points, as_array, namespace
 
+_SMALL_BATCH, _LARGE_BATCH = 2**9, 2**15
+
 
 class Kernel(eqx.Module):
     """The covariance between the values at two points: a matrix, or a scalar k that means k·I.
@@ -87,13 +89,24 @@ def map_points(function: Callable[..., Any], *points: Points) -> Any:
     """Apply a user's function of single points to rows of points, in the points' library."""
     if namespace(*points) is not np:
         return jax.vmap(function)(*points)
+    # JAX compiles each operation anew for each size, so it sees only two. A `jit` of the whole
+    # function would not notice a change to the variables that the function reads.
+    count = len(points[0])
+    size = _SMALL_BATCH if count <= _SMALL_BATCH else _LARGE_BATCH
     try:
         with jax.enable_x64(True):
-            values = jax.vmap(function)(*points)
-    except jax.errors.JAXTypeError:
+            batches = [
+                jax.vmap(function)(
+                    *(np.resize(p[at : at + size], (size, p.shape[1])) for p in points)
+                )
+                for at in range(0, count, size)
+            ]
+    except (jax.errors.JAXTypeError, jax.errors.JAXIndexError):
         # Written with NumPy or with `if`, so it cannot be traced.
         return np.array([function(*row) for row in zip(*points, strict=True)], dtype=np.float64)
-    return values if isinstance(values, Tracer) else np.asarray(values, dtype=np.float64)
+    if isinstance(batches[0], Tracer):
+        return namespace(*batches).concatenate(batches)[:count]
+    return np.concatenate(batches, dtype=np.float64)[:count]
 
 
 class FunctionKernel(Kernel):

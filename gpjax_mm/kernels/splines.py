@@ -1,6 +1,7 @@
 """Kernels whose samples are splines."""
 
-import math
+import operator
+from functools import reduce
 from typing import Any, Literal
 
 import equinox as eqx
@@ -40,8 +41,7 @@ def _lattice_kernel(pairs: Pairs, origin: Any, spacing: Parameter) -> Covariance
         return pairs.inner(features(s), features(t)) * (abs(at_s - at_t) < _PERIOD / 2)
 
     x, y = (pairs.x - origin) / spacing, (pairs.y - origin) / spacing
-    factors = [along(x[:, axis], y[:, axis]) for axis in range(x.shape[1])]
-    return math.prod(factors[1:], start=factors[0])
+    return reduce(operator.mul, map(along, x.T, y.T))
 
 
 class BSpline(Kernel):
@@ -78,7 +78,7 @@ class MultiScaleBSpline(Kernel):
             amplitude**2 * _lattice_kernel(pairs, self.origin, spacing)
             for amplitude, spacing in zip(self.amplitudes, self.spacings, strict=True)
         ]
-        return sum(levels[1:], start=levels[0])
+        return reduce(operator.add, levels)
 
 
 class ThinPlateSpline(Kernel):

@@ -1,8 +1,4 @@
-"""From a kernel to a low-rank model: the truncated Karhunen-Loève expansion on a mesh.
-
-The modes are found on a sample of the vertices and extended to all of them. There they are made
-orthogonal again and their error is measured, so the tolerance holds on the whole mesh.
-"""
+"""From a kernel to a low-rank model: the truncated Karhunen-Loève expansion on a mesh."""
 
 import math
 from typing import Literal, TypeAlias
@@ -14,25 +10,18 @@ from gpjax_mm.errors import InputError
 from gpjax_mm.geometry.landmarks import Landmarks
 from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.kernels import KernelLike
-from gpjax_mm.models.factorisation import Factor, nystrom, pivoted_cholesky, spread_sample
+from gpjax_mm.models.factorisation import nystrom, pivoted_cholesky
+from gpjax_mm.models.karhunen_loeve import SMALLEST_TOLERANCE, KarhunenLoeve
 from gpjax_mm.models.kernel_matrix import KernelMatrix
 from gpjax_mm.models.low_rank import LowRankGP
-from gpjax_mm.models.memory import require_basis_memory, require_memory, row_blocks
-from gpjax_mm.models.modes import modes_within, principal_modes, recombine, repeat_by_axis, spectrum
+from gpjax_mm.models.memory import require_basis_memory
+from gpjax_mm.models.modes import repeat_by_axis
 
 Method: TypeAlias = Literal["cholesky", "nystrom"]
 
 _FACTORISATIONS = {"cholesky": pivoted_cholesky, "nystrom": nystrom}
 # A tolerance that takes more modes than this is more likely a slip of units than a wish.
 _UNASKED_RANK_LIMIT = 3000
-_SMALLEST_TOLERANCE = 1e-6  # A float32 basis resolves no less.
-_SMALLEST_SAMPLE = 2500
-_SAMPLES_PER_PIVOT = 6
-# Pivots and modes beyond those kept bring the kept ones close to the optimal ones.
-_PIVOTS_PER_MODE = 2.25
-_SPARE_PIVOTS = 32
-_SPARE_MODES = 1.15
-_FACTOR_SHARE_OF_TOLERANCE = 0.3
 
 
 def low_rank_model(
@@ -107,91 +96,38 @@ def _leading_modes(
     method: Method,
 ) -> Float[np.ndarray, "n components modes"]:
     _check_request(reference, tolerance, rank, max_rank, method)
-    points, weights = reference.vertices, reference.vertex_weights()
+    points = reference.vertices
     matrix = KernelMatrix(kernel, points[0])
     if not matrix.is_scalar and matrix.components != dim:
         raise InputError(f"a kernel with {matrix.components} components for values with {dim}")
-    copies = dim // matrix.components
+    expansion = KarhunenLoeve(matrix, points, reference.vertex_weights())
+    factorise = _FACTORISATIONS[method]
+    copies, available = dim // matrix.components, len(points) * matrix.components
     if rank is not None:
-        limit, tolerance = math.ceil(rank / copies), 0.0
-    else:
-        # Whole sets of axes, so that the prior has no preferred direction.
-        limit = max(1, (max_rank or _UNASKED_RANK_LIMIT) // copies)
-    limit = min(limit, len(points) * matrix.components)
-    if rank is not None:
+        limit = min(math.ceil(rank / copies), available)
         require_basis_memory(len(points), dim, limit * copies)
-    traces = matrix.traces(points)
-    total = float(weights @ traces)
-    if total == 0:
-        raise InputError("the kernel has no variance anywhere on the mesh")
-
-    most_pivots = math.ceil(_PIVOTS_PER_MODE * limit) + _SPARE_PIVOTS * matrix.components
-    size = _SMALLEST_SAMPLE
-    if rank is not None:
-        size = max(size, _SAMPLES_PER_PIVOT * most_pivots // matrix.components)
-    slack = _FACTOR_SHARE_OF_TOLERANCE
-    while True:
-        # Drawn where the variance is, which may be one small region.
-        indices, shares = spread_sample(weights * traces, size)
-        shares = shares / traces[indices]
-        is_whole = len(indices) == np.count_nonzero(weights * traces)
-        affordable = most_pivots
-        if not is_whole:
-            affordable = min(most_pivots, matrix.components * (size // _SAMPLES_PER_PIVOT + 1))
-        require_memory(
-            16 * affordable * (len(indices) * matrix.components + 2 * affordable),
-            f"factorising the kernel for rank {limit * copies:,}",
-            "ask for a lower rank",
-        )
-        factor = Factor(matrix, points[indices], shares)
-        sample_total = factor.unexplained()
-        _FACTORISATIONS[method](factor, slack * tolerance * sample_total, affordable)
-        size *= 2
-        if affordable <= factor.rank < most_pivots:
-            continue
-
-        variances, rotation = spectrum(factor.columns.transpose(1, 2, 0), shares)
-        needed = modes_within(variances, sample_total, tolerance * (1 + slack) / 2)
-        count = min(needed + 2, math.ceil(_SPARE_MODES * limit), len(variances))
-        require_basis_memory(len(points), dim, min(count, limit) * copies)
-        modes = _extend(factor, rotation[:, :count], points)
-        variances, rotation = principal_modes(modes, weights)
-        needed = modes_within(variances, total, max(tolerance, _SMALLEST_TOLERANCE))
-        if needed <= len(variances) or len(variances) >= limit or (is_whole and rank is not None):
-            break
-        if is_whole and factor.unexplained() == 0 and count >= factor.rank:
-            break
-        slack /= 2
-
-    if rank is None and max_rank is None and limit < needed and limit < weights.size * dim / copies:
-        raise InputError(
-            f"a tolerance of {tolerance:g} takes more than {_UNASKED_RANK_LIMIT} modes, which "
-            f"leave out {1 - variances[:limit].sum() / total:.1%}: check the kernel's lengths "
-            f"against the mesh's radius of {reference.radius():.3g}, or give `max_rank`"
-        )
-    return recombine(modes, rotation[:, : limit if rank is not None else min(needed, limit)])
-
-
-def _extend(
-    factor: Factor, rotation: Float[np.ndarray, "rank modes"], points: Float[np.ndarray, "n space"]
-) -> Float[np.ndarray, "n components modes"]:
-    """The rotated factor at any points, a block at a time so that only the result is held."""
-    size, pivots = factor.matrix.components, factor.points[factor.pivots]
-    extension = factor.extension @ rotation
-    modes = np.zeros((len(points), size, rotation.shape[1]), dtype=np.float32)
-    if modes.size:
-        for rows in row_blocks(len(points), size * len(extension)):
-            values = factor.matrix.between(points[rows], pivots) @ extension
-            modes[rows] = values.reshape(-1, *modes.shape[1:])
-    return modes
+        return expansion.modes(0.0, limit, factorise)[0]
+    # Whole sets of axes, so that the prior has no preferred direction.
+    limit = min(max(1, (max_rank or _UNASKED_RANK_LIMIT) // copies), available)
+    if max_rank is not None or limit == available:
+        return expansion.modes(tolerance, limit, factorise)[0]
+    if expansion.fewest_modes(tolerance) < 2 * limit:
+        modes, error = expansion.modes(tolerance, limit, factorise)
+        if error <= tolerance:
+            return modes
+    raise InputError(
+        f"a tolerance of {tolerance:g} takes more than {_UNASKED_RANK_LIMIT} modes: check the "
+        f"kernel's lengths against the mesh's radius of {reference.radius():.3g}, or give "
+        "`max_rank`"
+    )
 
 
 def _check_request(
     reference: Mesh, tolerance: float, rank: int | None, max_rank: int | None, method: Method
 ) -> None:
-    if not _SMALLEST_TOLERANCE <= tolerance < 1:
+    if not SMALLEST_TOLERANCE <= tolerance < 1:
         raise InputError(
-            f"`tolerance` is a share of the variance, from {_SMALLEST_TOLERANCE:g} to below 1; "
+            f"`tolerance` is a share of the variance, from {SMALLEST_TOLERANCE:g} to below 1; "
             f"got {tolerance}"
         )
     for name, value in {"rank": rank, "max_rank": max_rank}.items():

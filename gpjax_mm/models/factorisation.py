@@ -11,7 +11,7 @@ from gpjax_mm.errors import InputError
 from gpjax_mm.models.kernel_matrix import KernelMatrix
 
 # A variance below this share of the kernel's is rounding error.
-NEGLIGIBLE = 1e-11
+_NEGLIGIBLE = 1e-11
 _CANDIDATES_PER_ROUND = 160
 _PIVOTS_PER_ROUND = 48
 # A round ends before its pivots become redundant: fresh candidates then do better.
@@ -47,7 +47,7 @@ class Factor:
     ) -> None:
         self.matrix, self.points, self.weights = matrix, points, weights
         self.residuals = matrix.traces(points)
-        self.floor = NEGLIGIBLE * self.residuals.max()
+        self.largest = self.residuals.max()
         self.pivots = np.empty(0, dtype=int)
         # Lᵀ, so that a new block is a few contiguous rows.
         self.columns = np.empty((0, len(points), matrix.components))
@@ -71,10 +71,9 @@ class Factor:
 
     def add(self, pivots: Int[np.ndarray, " b"]) -> None:
         """One step of block Cholesky. An eigendecomposition copes with a singular block."""
-        variances, directions = np.linalg.eigh(self.residual_among(pivots))
-        if variances[0] < -1e-4 * self.floor / NEGLIGIBLE:
-            raise InputError("the kernel is not positive semi-definite, so it is no covariance")
-        kept = variances > max(self.floor, NEGLIGIBLE * variances[-1])
+        residual = self.residual_among(pivots)
+        variances, directions = np.linalg.eigh(residual)
+        kept = variances > _NEGLIGIBLE * max(self.largest, variances[-1])
         whitening = directions[:, kept] / np.sqrt(variances[kept])
         overlap = self.columns_at(pivots) @ whitening
         fresh = self.matrix.between(self.points, self.points[pivots]) @ whitening
@@ -90,10 +89,11 @@ class Factor:
         self.columns = np.concatenate([self.columns, block])
         self.pivots = np.concatenate([self.pivots, pivots])
         self.residuals = self.residuals - np.einsum("rsc,rsc->s", block, block)
-        if self.residuals.min() < -1e-4 * self.floor / NEGLIGIBLE:
-            raise InputError("the kernel is not positive semi-definite, so it is no covariance")
+        violation = max(-variances[0], -self.residuals.min(), np.abs(residual - residual.T).max())
+        if violation > 1e-4 * self.largest:
+            raise InputError("the kernel is not symmetric positive semi-definite on this mesh")
         self.residuals[pivots] = 0
-        self.residuals[self.residuals < self.floor] = 0
+        self.residuals[self.residuals < _NEGLIGIBLE * self.largest] = 0
 
 
 def pivoted_cholesky(factor: Factor, unexplained: float, rank: int) -> None:

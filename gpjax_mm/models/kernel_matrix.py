@@ -34,6 +34,8 @@ class KernelMatrix:
         for rows in row_blocks(len(x), len(y), max(_CACHED_ENTRIES, _FEWEST_ROWS * len(y))):
             blocks = self.kernel.gram(x[rows], y).reshape(-1, len(y), size, size)
             matrix[rows] = blocks.transpose(0, 2, 1, 3)
+        if not np.isfinite(matrix.sum()):
+            raise InputError("the kernel is not finite for some pairs of points on the mesh")
         return matrix.reshape(len(x) * size, len(y) * size)
 
     def traces(self, x: Float[np.ndarray, "n space"]) -> Float[np.ndarray, " n"]:

@@ -69,7 +69,7 @@ class LowRankGP(eqx.Module):
         if given > self.rank:
             raise InputError(f"{given} coefficients for a model of rank {self.rank}")
         count = int(np.prod(batch))
-        require_memory(8 * count * self.mean.size, f"{count:,} instances", "make fewer at a time")
+        self._require_room(count)
         values = np.empty((*batch, *self.mean.shape))
         for rows in row_blocks(len(self.mean), self.dim * max(given, count)):
             offsets = np.tensordot(coefficients, self.basis[rows, :, :given], (-1, -1))
@@ -85,6 +85,7 @@ class LowRankGP(eqx.Module):
 
     def sample(self, key: PRNGKeyArray, count: int) -> Float[np.ndarray, "count n dim"]:
         """Random instances, without the noise."""
+        self._require_room(count)
         return self.values(jax.random.normal(key, (count, self.rank)))
 
     def at(
@@ -221,6 +222,10 @@ class LowRankGP(eqx.Module):
             )
         mean, basis = self._interpolated(interpolation)
         return replace(self, reference=reference, mean=mean, basis=basis)
+
+    def _require_room(self, instances: int) -> None:
+        size = 8 * instances * self.mean.size
+        require_memory(size, f"making {instances:,} instances", "make fewer at a time")
 
     def _interpolation(self, points: ArrayLike) -> "Interpolation":
         # Imported here because it loads SciPy, which reading and sampling a model do not need.

@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float
 
-from gpjax_mm.models.memory import row_blocks
+from gpjax_mm.models.memory import require_basis_memory, row_blocks
 
 # Rounding in a float32 basis leaves modes with about the square of its precision.
 _ROUNDING_VARIANCE = 1e-12
@@ -78,6 +78,7 @@ def repeat_by_axis(
 ) -> Float[np.ndarray, "n dim rank"]:
     """The basis whose mode dim·j + a is function j along axis a, up to `limit` modes."""
     rank = min(dim * functions.shape[1], limit or dim * functions.shape[1])
+    require_basis_memory(len(functions), dim, rank)
     basis = np.zeros((len(functions), dim, rank), dtype=np.float32)
     for axis in range(dim):
         basis[:, axis, axis::dim] = functions[:, : len(range(axis, rank, dim))]

@@ -27,6 +27,14 @@ def region_indices(region: ArrayLike, count: int) -> Int[np.ndarray, " k"]:
     return indices
 
 
+def region_weights(region: ArrayLike, count: int) -> Float[np.ndarray, " n"]:
+    """Weights as they are; for a mask or indices, one in the region and zero elsewhere."""
+    given = np.asarray(region)
+    if given.size and np.issubdtype(given.dtype, np.floating):
+        return given
+    return np.bincount(region_indices(given, count), minlength=count).astype(np.float64)
+
+
 def submesh(mesh: Mesh, indices: Int[np.ndarray, " k"]) -> Mesh:
     """These vertices in this order, and the triangles that use no others."""
     renumbered = np.full(len(mesh.vertices), -1)

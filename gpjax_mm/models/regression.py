@@ -44,21 +44,21 @@ def noise_covariances(
 ) -> Float[np.ndarray, "q dim dim"]:
     """The stated covariances, with `sd` or `covariance` for those that are all zero."""
     count, dim, _ = stated.shape
-    unstated = ~stated.any(axis=(1, 2))
+    unstated = ~stated.any(axis=(1, 2), keepdims=True)
     if sd is not None and covariance is not None:
         raise InputError("give the noise as `sd` or as `covariance`, not both")
     if sd is not None:
-        sd = np.asarray(sd, dtype=np.float64)
-        if sd.shape not in {(), (count,)} or not np.all(np.isfinite(sd) & (sd >= 0)):
+        sds = np.asarray(sd, dtype=np.float64)
+        if sds.shape not in {(), (count,)} or not np.all(np.isfinite(sds) & (sds >= 0)):
             raise InputError(f"`sd` is one number, or one for each of {count} points, zero or more")
-        covariance = sd[..., None, None] ** 2 * np.eye(dim)
+        covariance = sds[..., None, None] ** 2 * np.eye(dim)
     if covariance is not None:
         covariance = np.asarray(covariance, dtype=np.float64)
         if covariance.shape not in {(dim, dim), stated.shape}:
             raise InputError(
                 f"`covariance` has shape {(dim, dim)} or {stated.shape}, not {covariance.shape}"
             )
-        stated = np.where(unstated[:, None, None], covariance, stated)
+        stated = np.where(unstated, covariance, stated)
     elif unstated.any():
         raise InputError("the observations state no uncertainty: give `sd` or `covariance`")
     slack = 1e-6 * np.abs(stated).max(axis=(1, 2))
