@@ -30,10 +30,10 @@ class SeedGrid(eqx.Module):
 
     def either_side(
         self, points: Float[Array, "q 3"], normals: Float[Array, "q 3"]
-    ) -> Int[Array, "2 q"]:
-        """Seeds from before and behind each point: a thin wall has a nearby triangle on each side."""
-        offsets = 0.7 * self.cell_size * normals
-        return self(jnp.stack([points + offsets, points - offsets]))
+    ) -> Int[Array, "3 q"]:
+        """Seeds at, before and behind each point: a thin wall has a close triangle on each side."""
+        offsets = 1.2 * self.cell_size * normals
+        return self(jnp.stack([points, points + offsets, points - offsets]))
 
 
 def seed_grid(samples: SurfaceSamples, cells: int) -> SeedGrid:

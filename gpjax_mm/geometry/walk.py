@@ -115,15 +115,18 @@ def walk(
         offset = tuple(_dot(weights, column) for column in zip(a, b, c, strict=True))
         return offset, weights, normal, inside
 
+    def nearest(candidates: Int[Array, "k q"]) -> Int[Array, " q"]:
+        offsets = foot(candidates)[0]
+        squared = jax.lax.optimization_barrier(_dot(offsets, offsets))
+        best, lowest = candidates[0], squared[0]
+        for candidate, value in zip(candidates[1:], squared[1:], strict=True):
+            best, lowest = jnp.where(value < lowest, candidate, best), jnp.minimum(value, lowest)
+        return best
+
     _, ends = jax.lax.fori_loop(0, steps, step, (seeds, seeds))
-    offsets = foot(ends)[0]
-    squared = _dot(offsets, offsets)
-    triangle, nearest = ends[0], squared[0]
-    for end, candidate in zip(ends[1:], squared[1:], strict=True):
-        triangle, nearest = (
-            jnp.where(candidate < nearest, end, triangle),
-            jnp.minimum(candidate, nearest),
-        )
+    end = nearest(ends)
+    # In a hollow the query projects into several triangles, and a walk stops at the first.
+    triangle = nearest(jnp.concatenate([end[None], _rows(neighbours, end).T]))
     offset, weights, normal, inside = foot(triangle)
     distance = jnp.sqrt(_dot(offset, offset))
     # On the surface the offset is rounding noise, and only the normal gives a direction.

@@ -1,0 +1,54 @@
+"""The normal approximation to a posterior at its mode."""
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import jax.random as jr
+from jax.flatten_util import ravel_pytree
+from jaxtyping import Array, Float, PRNGKeyArray, Scalar
+
+from gpjax_mm.inference.gauss_newton import regularised_cholesky
+from gpjax_mm.inference.terms import LogDensity, Params, as_posterior
+
+
+class Laplace(eqx.Module):
+    """N(mean, root @ root.T) over the blocks, flattened in alphabetical order.
+
+    `factor` is the Cholesky factor of the precision, and `root` its inverse transposed.
+    """
+
+    mean: Params
+    factor: Float[Array, "size size"]
+    root: Float[Array, "size size"]
+
+    def __init__(self, mean: Params, precision: Float[Array, "size size"]) -> None:
+        self.mean = mean
+        self.factor = regularised_cholesky(precision)
+        identity = jnp.eye(len(precision), dtype=precision.dtype)
+        self.root = jax.scipy.linalg.solve_triangular(self.factor, identity, trans="T", lower=True)
+
+    @property
+    def covariance(self) -> Float[Array, "size size"]:
+        return jnp.matmul(self.root, self.root.T, precision="highest")
+
+    def whiten(self, params: Params) -> Float[Array, " size"]:
+        """The coordinates in which this distribution is standard normal."""
+        offset = ravel_pytree(params)[0] - ravel_pytree(self.mean)[0]
+        return jnp.matmul(offset, self.factor, precision="highest")
+
+    def unwhiten(self, white: Float[Array, " size"]) -> Params:
+        mean, unravel = ravel_pytree(self.mean)
+        return unravel(mean + jnp.matmul(self.root, white, precision="highest"))
+
+    def sample(self, key: PRNGKeyArray) -> Params:
+        return self.unwhiten(jr.normal(key, (len(self.root),), self.root.dtype))
+
+    def log_prob(self, params: Params) -> Scalar:
+        white = self.whiten(params)
+        return jnp.sum(jax.scipy.stats.norm.logpdf(white) + jnp.log(jnp.diag(self.factor)))
+
+
+@eqx.filter_jit
+def laplace(posterior: LogDensity, mode: Params) -> Laplace:
+    """Residual terms give their Gauss-Newton matrix, and other terms their Hessian."""
+    return Laplace(mode, as_posterior(posterior).expand(mode).precision)

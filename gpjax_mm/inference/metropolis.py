@@ -1,0 +1,108 @@
+"""The Metropolis-Hastings step, as pure functions for `scan` and `vmap`."""
+
+from typing import NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import jax.random as jr
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray, Scalar
+
+from gpjax_mm.inference.proposals.base import ProposalLike, as_proposal
+from gpjax_mm.inference.terms import LogDensity, Params
+
+_LOG_SCALE_LIMIT = 20.0
+
+
+class MHState(NamedTuple):
+    """A chain. The arrays over the proposal's parts count the steps after warm-up."""
+
+    params: Params
+    log_density: Scalar
+    rng_key: PRNGKeyArray
+    warmup_left: Int[Array, ""]
+    accept_prob: Scalar
+    best_params: Params
+    best_log_density: Scalar
+    log_scales: Float[Array, " parts"]
+    adaptations: Int[Array, " parts"]
+    proposed: Int[Array, " parts"]
+    accepted: Int[Array, " parts"]
+    invalid: Int[Array, " parts"]
+
+
+def mh_init(
+    posterior: LogDensity,
+    proposal: ProposalLike,
+    key: PRNGKeyArray,
+    params: Params,
+    num_warmup: ArrayLike = 0,
+) -> MHState:
+    """A chain at `params`, whose proposal adapts for its first `num_warmup` steps."""
+    params = {name: jnp.asarray(value, float) for name, value in params.items()}
+    density = jnp.asarray(posterior(params), float)
+    size = len(as_proposal(proposal).parts)
+    counts = jnp.zeros(size, int)
+    return MHState(
+        params, density, key, jnp.asarray(num_warmup, int), jnp.zeros(()), params, density,
+        jnp.zeros(size), counts, counts, counts, counts,
+    )  # fmt: skip
+
+
+def mh_step(posterior: LogDensity, proposal: ProposalLike, state: MHState) -> MHState:
+    """Propose, then accept or reject. A NaN anywhere in the proposal rejects it and is counted."""
+    proposal = as_proposal(proposal)
+    key, move_key, accept_key = jr.split(state.rng_key, 3)
+    candidate, log_ratio, used = proposal.move(move_key, state.params, jnp.exp(state.log_scales))
+    density = jnp.asarray(posterior(candidate), float)
+
+    log_accept = density - state.log_density + log_ratio
+    finite = jnp.all(jnp.array([jnp.isfinite(block).all() for block in candidate.values()]))
+    invalid = jnp.isnan(log_accept) | jnp.isposinf(density) | ~finite
+    accept_prob = jnp.where(invalid, 0, jnp.exp(jnp.minimum(log_accept, 0)))
+    accepted = jr.uniform(accept_key) < accept_prob
+    params, density = _select(accepted, (candidate, density), (state.params, state.log_density))
+    best = _select(
+        density > state.best_log_density,
+        (params, density),
+        (state.best_params, state.best_log_density),
+    )
+
+    warming = state.warmup_left > 0
+    targets = np.array([part.acceptance or 0.0 for part in proposal.parts])
+    adapting, counted = used & warming & (targets > 0), used & ~warming
+    # Robbins-Monro, with a gain that stays large long enough to cross decades of scale.
+    gain = (1 + state.adaptations / 4) ** -0.6
+    log_scales = state.log_scales + jnp.where(adapting, gain * (accept_prob - targets), 0)
+    return MHState(
+        params,
+        density,
+        key,
+        state.warmup_left - warming,
+        accept_prob,
+        *best,
+        jnp.clip(log_scales, -_LOG_SCALE_LIMIT, _LOG_SCALE_LIMIT),
+        state.adaptations + adapting,
+        state.proposed + counted,
+        state.accepted + (counted & accepted),
+        state.invalid + (counted & invalid),
+    )
+
+
+@eqx.filter_jit
+def mh_run(
+    posterior: LogDensity, proposal: ProposalLike, state: MHState, steps: int
+) -> tuple[MHState, Params, Float[Array, " steps"]]:
+    """The state after `steps` steps, with the parameters and the log density after each."""
+
+    def advance(state: MHState, _: None) -> tuple[MHState, tuple[Params, Scalar]]:
+        state = mh_step(posterior, proposal, state)
+        return state, (state.params, state.log_density)
+
+    state, (draws, densities) = jax.lax.scan(advance, state, length=steps)
+    return state, draws, densities
+
+
+def _select(condition: Array, chosen: tuple, otherwise: tuple) -> tuple:
+    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), chosen, otherwise)

@@ -1,0 +1,1 @@
+"""Proposals: callables `(key, params) -> (params, log q(back) - log q(forth))`."""

@@ -1,0 +1,60 @@
+"""The exact ICP proposal: closest-point steps chained with momentum."""
+
+import math
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import jax.random as jr
+from jaxtyping import Array, PRNGKeyArray, Scalar
+
+from gpjax_mm.inference.laplace import Laplace, laplace
+from gpjax_mm.inference.proposals.base import AbstractStep, Part
+from gpjax_mm.inference.terms import LogDensity, Params
+
+
+class ICP(AbstractStep):
+    """Hamiltonian dynamics whose mass matrix is the Gauss-Newton matrix, frozen at the mode.
+
+    A gradient times that matrix's inverse is a point-to-plane ICP update. The Laplace
+    approximation's share of the motion is a rotation, done exactly, so the steps only correct
+    for what is not Gaussian. The map is reversible and keeps volume, which makes the log ratio
+    the change in kinetic energy, however rough the gradients are.
+    """
+
+    posterior: LogDensity
+    metric: Laplace
+    step: float = 0.25
+    length: float = math.pi / 2
+    max_steps: int = eqx.field(default=32, static=True)
+    acceptance: float = eqx.field(default=0.7, static=True)
+
+    @property
+    def part(self) -> Part:
+        return Part("icp", self.acceptance)
+
+    def propose(self, key: PRNGKeyArray, params: Params, scale: Scalar) -> tuple[Params, Scalar]:
+        momentum_key, length_key = jr.split(key)
+        # A random length keeps any direction from returning to where it began.
+        length = self.length * jr.uniform(length_key, minval=0.7, maxval=1.3)
+        steps = jnp.clip(jnp.ceil(length / (self.step * scale)), 1, self.max_steps)
+        step = jnp.minimum(length / steps, self.step * scale)
+        cosine, sine = jnp.cos(step / 2), jnp.sin(step / 2)
+        gradient = jax.grad(lambda white: self.posterior(self.metric.unwhiten(white)))
+
+        def drift(position: Array, momentum: Array) -> tuple[Array, Array]:
+            return cosine * position + sine * momentum, cosine * momentum - sine * position
+
+        def leap(_: int, phase: tuple[Array, Array]) -> tuple[Array, Array]:
+            position, momentum = drift(*phase)
+            return drift(position, momentum + step * (gradient(position) + position))
+
+        start = self.metric.whiten(params)
+        momentum = jr.normal(momentum_key, start.shape, start.dtype)
+        end, end_momentum = jax.lax.fori_loop(0, steps.astype(int), leap, (start, momentum))
+        return self.metric.unwhiten(end), 0.5 * jnp.sum(momentum**2 - end_momentum**2)
+
+
+def icp(posterior: LogDensity, mode: Params) -> ICP:
+    """The default proposal, with its metric taken at `mode`."""
+    return ICP(posterior, laplace(posterior, mode))

@@ -1,0 +1,94 @@
+"""Terms made of residuals and a noise model, from which Gauss-Newton follows."""
+
+import abc
+from collections.abc import Callable
+from typing import ClassVar, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax.flatten_util import ravel_pytree
+from jaxtyping import Array, ArrayLike, Float, Scalar
+
+from gpjax_mm.inference.noise import AbstractNoise, Normal
+from gpjax_mm.inference.terms import AbstractTerm, Expansion, Params
+
+Jacobian = dict[str, Float[Array, "n ..."]]
+
+
+class Residuals(NamedTuple):
+    """`weights` say how many independent observations each value stands for."""
+
+    values: Float[Array, " n"]
+    weights: Float[ArrayLike, "#n"] = 1.0
+
+
+class AbstractResidualTerm(AbstractTerm):
+    """log density = sum of weight * noise.log_density(residual)."""
+
+    noise: eqx.AbstractVar[AbstractNoise]
+
+    @abc.abstractmethod
+    def residuals(self, params: Params) -> Residuals: ...
+
+    def linearise(self, params: Params) -> tuple[Residuals, Jacobian]:
+        """The residuals and their derivative by each block. Override it where that is faster."""
+
+        def values(params: Params) -> tuple[Array, Residuals]:
+            residuals = self.residuals(params)
+            return residuals.values, residuals
+
+        jacobian, residuals = jax.jacfwd(values, has_aux=True)(params)
+        return residuals, jacobian
+
+    def _log_density(self, residuals: Residuals) -> Scalar:
+        return jnp.sum(residuals.weights * self.noise.log_density(residuals.values))
+
+    def __call__(self, params: Params) -> Scalar:
+        return self._log_density(self.residuals(params))
+
+    @property
+    def has_residuals(self) -> bool:
+        return True
+
+    def expand(self, params: Params) -> Expansion:
+        residuals, blocks = self.linearise(params)
+        count = len(residuals.values)
+        root = jnp.sqrt(residuals.weights * self.noise.precision(residuals.values))
+        # One product gives both the gradient and the precision.
+        columns = [
+            blocks[name].reshape(count, -1) if name in blocks else jnp.zeros((count, value.size))
+            for name, value in sorted(params.items())
+        ]
+        rows = jnp.concatenate([*columns, -residuals.values[:, None]], axis=1) * root[..., None]
+        gram = jnp.matmul(rows.T, rows, precision="highest")
+        return Expansion(self._log_density(residuals), gram[:-1, -1], gram[:-1, :-1])
+
+
+class LeastSquares(AbstractResidualTerm):
+    """A term from a plain function `params -> residuals`."""
+
+    function: Callable[[Params], Array]
+    noise: AbstractNoise = Normal()
+
+    def residuals(self, params: Params) -> Residuals:
+        return Residuals(jnp.ravel(self.function(params)))
+
+
+class StandardNormal(AbstractTerm):
+    """The prior N(0, I) on one block, without its constant."""
+
+    block: str = eqx.field(static=True)
+    is_prior: ClassVar[bool] = True
+
+    def __call__(self, params: Params) -> Scalar:
+        return -0.5 * jnp.sum(params[self.block] ** 2)
+
+    @property
+    def has_residuals(self) -> bool:
+        return True
+
+    def expand(self, params: Params) -> Expansion:
+        mask = {name: jnp.full_like(value, name == self.block) for name, value in params.items()}
+        inside = ravel_pytree(mask)[0]
+        return Expansion(self(params), -inside * ravel_pytree(params)[0], jnp.diag(inside))
