@@ -9,10 +9,10 @@ from typing import ClassVar
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
-from gpjax_mm.geometry.rotations import rotation_matrix, rotation_vector
 from gpjax_mm.inference.noise import AbstractNoise, Normal
 from gpjax_mm.inference.residuals import AbstractResidualTerm, Residuals
 from gpjax_mm.inference.terms import Params
+from gpjax_mm.rotations import rotation_matrix, rotation_vector
 
 
 def pose_of(params: Params) -> tuple[Float[Array, "3"], Float[Array, "3"]]:

@@ -8,12 +8,12 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from gpjax_mm.geometry.closest_point import Surface
-from gpjax_mm.geometry.rotations import rotate, rotation_matrix
 from gpjax_mm.inference.noise import AbstractNoise
 from gpjax_mm.inference.residuals import AbstractResidualTerm, Jacobian, Residuals
 from gpjax_mm.inference.terms import Params
 from gpjax_mm.likelihoods.coarse_model import CoarseModel
 from gpjax_mm.likelihoods.pose import pose_of
+from gpjax_mm.rotations import rotate, rotation_matrix
 
 
 class _Pairs(NamedTuple):
