@@ -1,10 +1,11 @@
 """Rank-normalised split R-hat and bulk ESS (Vehtari et al. 2021), as ArviZ reports them.
 
-One difference is deliberate: where a chain never moved, R-hat is infinite and the ESS zero.
+They differ on purpose for a stuck chain. Where one never moved, R-hat is infinite and the ESS
+zero, and the ESS of chains that seldom moved is bounded by their number of moves.
 """
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Float
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
@@ -19,7 +20,7 @@ def rhat(draws: Float[ArrayLike, "chain draw *shape"]) -> Float[np.ndarray, "*sh
     halves = _halves(series)
     folded = np.abs(halves - np.median(halves, axis=(1, 2), keepdims=True))
     location, spread = (_variance_ratio(_normal_scores(values)) for values in (halves, folded))
-    return np.where(_stuck(series), np.inf, np.sqrt(np.fmax(location, spread))).reshape(shape)
+    return _unless_broken(series, np.sqrt(np.fmax(location, spread)), np.inf).reshape(shape)
 
 
 def ess(draws: Float[ArrayLike, "chain draw *shape"]) -> Float[np.ndarray, "*shape"]:
@@ -44,8 +45,11 @@ def ess(draws: Float[ArrayLike, "chain draw *shape"]) -> Float[np.ndarray, "*sha
     kept[:, -1] = False
     first_dropped = np.take_along_axis(even, kept.sum(axis=1, keepdims=True), axis=1)[:, 0]
     time = 2 * np.sum(np.minimum.accumulate(pairs, axis=1) * kept, axis=1) - 1
-    time = np.maximum(time + np.maximum(first_dropped, 0), 1 / np.log10(chains * length))
-    return np.where(_stuck(series), 0, chains * length / time).reshape(shape)
+    total = chains * length
+    # Without this bound, a constant with one outlier would pass for white noise.
+    visited = np.minimum(np.sum(np.diff(series) != 0, axis=(1, 2)) + series.shape[1], total)
+    time = np.maximum(time + np.maximum(first_dropped, 0), total / visited / np.log10(total))
+    return _unless_broken(series, total / time, if_stuck=0).reshape(shape)
 
 
 def _series(draws: ArrayLike) -> tuple[Float[np.ndarray, "size chain draw"], tuple[int, ...]]:
@@ -53,8 +57,11 @@ def _series(draws: ArrayLike) -> tuple[Float[np.ndarray, "size chain draw"], tup
     return draws.reshape(*draws.shape[:2], -1).transpose(2, 0, 1), draws.shape[2:]
 
 
-def _stuck(series: Float[np.ndarray, "size chain draw"]) -> Bool[np.ndarray, " size"]:
-    return np.any(np.ptp(series, axis=2) == 0, axis=1)
+def _unless_broken(
+    series: Float[np.ndarray, "size chain draw"], values: np.ndarray, if_stuck: float
+) -> Float[np.ndarray, " size"]:
+    stuck = np.any(np.ptp(series, axis=2) == 0, axis=1)
+    return np.select([np.isnan(series).any(axis=(1, 2)), stuck], [np.nan, if_stuck], values)
 
 
 def _halves(series: np.ndarray) -> np.ndarray:

@@ -7,16 +7,21 @@ import jax
 import jax.numpy as jnp
 import jax.random as jr
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray, Scalar
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, Scalar
 
 from gpjax_mm.inference.proposals.base import ProposalLike, as_proposal
-from gpjax_mm.inference.terms import LogDensity, Params
+from gpjax_mm.inference.skipping import density_where
+from gpjax_mm.inference.start import density_at_start
+from gpjax_mm.inference.terms import LogDensity, Params, as_params
 
 _LOG_SCALE_LIMIT = 20.0
 
 
 class MHState(NamedTuple):
-    """A chain. The arrays over the proposal's parts count the steps after warm-up."""
+    """A chain. `proposed`, `accepted` and `invalid` count each part's steps after warm-up.
+
+    A candidate equal to the current state does not count as accepted.
+    """
 
     params: Params
     log_density: Scalar
@@ -40,8 +45,8 @@ def mh_init(
     num_warmup: ArrayLike = 0,
 ) -> MHState:
     """A chain at `params`, whose proposal adapts for its first `num_warmup` steps."""
-    params = {name: jnp.asarray(value, float) for name, value in params.items()}
-    density = jnp.asarray(posterior(params), float)
+    params = as_params(params)
+    density = density_at_start(posterior, params)
     size = len(as_proposal(proposal).parts)
     counts = jnp.zeros(size, int)
     return MHState(
@@ -55,7 +60,10 @@ def mh_step(posterior: LogDensity, proposal: ProposalLike, state: MHState) -> MH
     proposal = as_proposal(proposal)
     key, move_key, accept_key = jr.split(state.rng_key, 3)
     candidate, log_ratio, used = proposal.move(move_key, state.params, jnp.exp(state.log_scales))
-    density = jnp.asarray(posterior(candidate), float)
+    if proposal.rejects_early:
+        density = density_where(log_ratio > -jnp.inf, posterior, candidate)
+    else:
+        density = jnp.asarray(posterior(candidate), float)
 
     log_accept = density - state.log_density + log_ratio
     finite = jnp.all(jnp.array([jnp.isfinite(block).all() for block in candidate.values()]))
@@ -63,11 +71,7 @@ def mh_step(posterior: LogDensity, proposal: ProposalLike, state: MHState) -> MH
     accept_prob = jnp.where(invalid, 0, jnp.exp(jnp.minimum(log_accept, 0)))
     accepted = jr.uniform(accept_key) < accept_prob
     params, density = _select(accepted, (candidate, density), (state.params, state.log_density))
-    best = _select(
-        density > state.best_log_density,
-        (params, density),
-        (state.best_params, state.best_log_density),
-    )
+    moved = differ(params, state.params)
 
     warming = state.warmup_left > 0
     targets = np.array([part.acceptance or 0.0 for part in proposal.parts])
@@ -75,18 +79,15 @@ def mh_step(posterior: LogDensity, proposal: ProposalLike, state: MHState) -> MH
     # Robbins-Monro, with a gain that stays large long enough to cross decades of scale.
     gain = (1 + state.adaptations / 4) ** -0.6
     log_scales = state.log_scales + jnp.where(adapting, gain * (accept_prob - targets), 0)
-    return MHState(
-        params,
-        density,
-        key,
-        state.warmup_left - warming,
-        accept_prob,
-        *best,
-        jnp.clip(log_scales, -_LOG_SCALE_LIMIT, _LOG_SCALE_LIMIT),
-        state.adaptations + adapting,
-        state.proposed + counted,
-        state.accepted + (counted & accepted),
-        state.invalid + (counted & invalid),
+    return move_to(state, params, density)._replace(
+        rng_key=key,
+        warmup_left=state.warmup_left - warming,
+        accept_prob=accept_prob,
+        log_scales=jnp.clip(log_scales, -_LOG_SCALE_LIMIT, _LOG_SCALE_LIMIT),
+        adaptations=state.adaptations + adapting,
+        proposed=state.proposed + counted,
+        accepted=state.accepted + (counted & moved),
+        invalid=state.invalid + (counted & invalid),
     )
 
 
@@ -102,6 +103,28 @@ def mh_run(
 
     state, (draws, densities) = jax.lax.scan(advance, state, length=steps)
     return state, draws, densities
+
+
+def move_to(state: MHState, params: Params, density: Scalar) -> MHState:
+    """The chain at `params`, which become its best sample if they beat it."""
+    best_params, best_density = _select(
+        density > state.best_log_density,
+        (params, density),
+        (state.best_params, state.best_log_density),
+    )
+    return state._replace(
+        params=params, log_density=density, best_params=best_params, best_log_density=best_density
+    )
+
+
+def rescored(posterior: LogDensity, state: MHState) -> MHState:
+    """The chain under another posterior. It keeps its tuning and forgets its best sample."""
+    density = density_at_start(posterior, state.params)
+    return state._replace(log_density=density, best_params=state.params, best_log_density=density)
+
+
+def differ(params: Params, other: Params) -> Bool[Array, ""]:
+    return jnp.any(jnp.array([jnp.any(params[name] != other[name]) for name in params]))
 
 
 def _select(condition: Array, chosen: tuple, otherwise: tuple) -> tuple:

@@ -1,15 +1,16 @@
 """What every proposal is, and how a plain function becomes one."""
 
 import abc
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray, Scalar
 
-from gpjax_mm.inference.terms import Params, name_of
+from gpjax_mm.inference.terms import Params, is_concrete, missing_block, name_of
 
 ProposalLike = Callable[[PRNGKeyArray, Params], tuple[Params, ArrayLike]]
 
@@ -66,9 +67,7 @@ class AbstractStep(AbstractProposal):
         try:
             result = self.propose(key, dict(params), scales[0])
         except KeyError as error:
-            raise ValueError(
-                f"Proposal {name!r} needs the block {error}; the blocks are {sorted(params)}."
-            ) from error
+            raise missing_block(f"Proposal {name!r}", error, params) from error
         _check_result(name, params, result)
         return Move(result[0], jnp.asarray(result[1], float), jnp.ones(1, bool))
 
@@ -88,6 +87,15 @@ def as_proposal(proposal: ProposalLike) -> AbstractProposal:
     if not callable(proposal):
         raise TypeError(f"A proposal is a callable `(key, params)`, got {proposal!r}.")
     return proposal if isinstance(proposal, AbstractProposal) else FunctionProposal(proposal)
+
+
+def positive(what: str, value: ArrayLike | Sequence[float]) -> Array:
+    """`value` as an array, so that another value compiles nothing."""
+    if is_concrete(value):
+        numbers = np.asarray(value, float)
+        if not (numbers.size and np.all((numbers > 0) & np.isfinite(numbers))):
+            raise ValueError(f"{what} must be positive and finite, got {value}.")
+    return jnp.asarray(value, float)
 
 
 def _check_result(name: str, params: Params, result: object) -> None:
