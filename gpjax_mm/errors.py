@@ -3,3 +3,7 @@
 
 class InputError(ValueError):
     """A fault in a user's file or request. Its message is one line: the culprit and the cause."""
+
+
+class UsageError(InputError):
+    """A request that is wrong whatever its files hold."""

@@ -38,10 +38,14 @@ class Surface(eqx.Module):
     neighbours: Int[Array, "triangles 3"]
     grid: SeedGrid
 
-    def match(self, points: Float[Array, "q 3"], normals: Float[Array, "q 3"]) -> Match:
-        """Closest points for centred queries that lie on a surface roughly parallel to this one."""
-        seeds = self.grid.either_side(points, normals)
-        return walk(self.corners, self.neighbours, seeds, points, _STEPS)
+    def match(self, points: Float[Array, "q 3"], normals: Float[Array, "q 3"] | None) -> Match:
+        """Closest points for centred queries on a surface roughly parallel to this one.
+
+        Without normals the search is rough, and several times quicker.
+        """
+        seeds, exact = self.grid.seeds(points, normals), normals is not None
+        steps = _STEPS if exact else _STEPS // 4
+        return walk(self.corners, self.neighbours, seeds, points, steps, check_neighbours=exact)
 
 
 def prepare_surface(mesh: Mesh) -> Surface:

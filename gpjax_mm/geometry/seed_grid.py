@@ -28,10 +28,12 @@ class SeedGrid(eqx.Module):
         cell = (index[..., 0] * self.shape[1] + index[..., 1]) * self.shape[2] + index[..., 2]
         return self.triangle.at[cell].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
-    def either_side(
-        self, points: Float[Array, "q 3"], normals: Float[Array, "q 3"]
-    ) -> Int[Array, "3 q"]:
-        """Seeds at, before and behind each point: a thin wall has a close triangle on each side."""
+    def seeds(
+        self, points: Float[Array, "q 3"], normals: Float[Array, "q 3"] | None
+    ) -> Int[Array, "seeds q"]:
+        """Given normals, also from before and behind each point, as a thin wall has two sides."""
+        if normals is None:
+            return self(points[None])
         offsets = 1.2 * self.cell_size * normals
         return self(jnp.stack([points, points + offsets, points - offsets]))
 

@@ -91,6 +91,8 @@ def walk(
     seeds: Int[Array, "seeds q"],
     queries: Float[Array, "q 3"],
     steps: int,
+    *,
+    check_neighbours: bool = True,
 ) -> Match:
     """Walk `steps` triangles towards each query from each of its seeds, and keep the closest end.
 
@@ -124,9 +126,10 @@ def walk(
         return best
 
     _, ends = jax.lax.fori_loop(0, steps, step, (seeds, seeds))
-    end = nearest(ends)
-    # In a hollow the query projects into several triangles, and a walk stops at the first.
-    triangle = nearest(jnp.concatenate([end[None], _rows(neighbours, end).T]))
+    triangle = nearest(ends) if len(ends) > 1 else ends[0]
+    if check_neighbours:
+        # In a hollow the query projects into several triangles, and a walk stops at the first.
+        triangle = nearest(jnp.concatenate([triangle[None], _rows(neighbours, triangle).T]))
     offset, weights, normal, inside = foot(triangle)
     distance = jnp.sqrt(_dot(offset, offset))
     # On the surface the offset is rounding noise, and only the normal gives a direction.

@@ -8,7 +8,10 @@ from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float, PRNGKeyArray, Scalar
 
 from gpjax_mm.inference.gauss_newton import regularised_cholesky
+from gpjax_mm.inference.residuals import AbstractResidualTerm
 from gpjax_mm.inference.terms import LogDensity, Params, as_posterior
+
+_SMOOTHING_ROUNDS, _SMOOTHING_PAIRS = 2, 6
 
 
 class Laplace(eqx.Module):
@@ -52,3 +55,26 @@ class Laplace(eqx.Module):
 def laplace(posterior: LogDensity, mode: Params) -> Laplace:
     """Residual terms give their Gauss-Newton matrix, and other terms their Hessian."""
     return Laplace(mode, as_posterior(posterior).expand(mode).precision)
+
+
+@eqx.filter_jit
+def smoothed_laplace(posterior: LogDensity, approximation: Laplace, key: PRNGKeyArray) -> Laplace:
+    """The approximation again, with residuals linearised over its own spread, not at one point.
+
+    A scanned surface is bumpy at scales far below the posterior's width. Linearised at the mode,
+    the bumps seem to stop the model from sliding, and the approximation comes out too narrow.
+    """
+    terms, mode = as_posterior(posterior).terms, approximation.mean
+
+    def refine(current: Laplace, key: PRNGKeyArray) -> tuple[Laplace, None]:
+        white = jr.normal(key, (_SMOOTHING_PAIRS, len(current.root)), current.root.dtype)
+        draws = jax.vmap(current.unwhiten)(jnp.concatenate([white, -white]))
+        precisions = [
+            term.precision_over(draws)
+            if isinstance(term, AbstractResidualTerm) and not term.is_prior
+            else term.expand(mode).precision
+            for term in terms
+        ]
+        return Laplace(mode, sum(precisions[1:], precisions[0])), None
+
+    return jax.lax.scan(refine, approximation, jr.split(key, _SMOOTHING_ROUNDS))[0]

@@ -51,18 +51,39 @@ class AbstractResidualTerm(AbstractTerm):
     def has_residuals(self) -> bool:
         return True
 
-    def expand(self, params: Params) -> Expansion:
+    def _rows(self, params: Params) -> tuple[Scalar, Float[Array, "n size+1"]]:
+        """The log density, and the weighted Jacobian with the negated residuals as last column."""
         residuals, blocks = self.linearise(params)
         count = len(residuals.values)
         root = jnp.sqrt(residuals.weights * self.noise.precision(residuals.values))
-        # One product gives both the gradient and the precision.
         columns = [
             blocks[name].reshape(count, -1) if name in blocks else jnp.zeros((count, value.size))
             for name, value in sorted(params.items())
         ]
         rows = jnp.concatenate([*columns, -residuals.values[:, None]], axis=1) * root[..., None]
-        gram = jnp.matmul(rows.T, rows, precision="highest")
-        return Expansion(self._log_density(residuals), gram[:-1, -1], gram[:-1, :-1])
+        return self._log_density(residuals), rows
+
+    def expand(self, params: Params) -> Expansion:
+        value, rows = self._rows(params)
+        gram = _gram(rows)
+        return Expansion(value, gram[:-1, -1], gram[:-1, :-1])
+
+    def precision_over(self, draws: Params) -> Float[Array, "size size"]:
+        """The Gauss-Newton matrix of the mean Jacobian, in which a rough term's ripples cancel."""
+
+        def add(total: Array, params: Params) -> tuple[Array, None]:
+            return total + rows(params)[1], None
+
+        rows, first = (
+            jax.jit(lambda params: self._rows(params)),
+            jax.tree.map(lambda block: block[0], draws),
+        )
+        total, _ = jax.lax.scan(add, jnp.zeros(rows.eval_shape(first)[1].shape), draws)
+        return _gram(total[:, :-1] / len(next(iter(draws.values()))))
+
+
+def _gram(rows: Float[Array, "n size"]) -> Float[Array, "size size"]:
+    return jnp.matmul(rows.T, rows, precision="highest")
 
 
 class LeastSquares(AbstractResidualTerm):

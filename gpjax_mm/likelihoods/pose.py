@@ -1,7 +1,8 @@
 """How the blocks `rotation` and `translation` place a model, and terms on them.
 
-x = R (point - centre) + centre + translation, where `centre` is the centroid of the model's mean.
-A block that the parameters lack counts as zero.
+x = R M (point - centre) + centre + translation, where `centre` is the centroid of the model's mean
+and M multiplies x by the handedness: 1, or -1 for the mirrored model. A block that the parameters
+lack counts as zero.
 """
 
 from typing import ClassVar
@@ -18,6 +19,11 @@ from gpjax_mm.rotations import rotation_matrix, rotation_vector
 def pose_of(params: Params) -> tuple[Float[Array, "3"], Float[Array, "3"]]:
     """The rotation vector and the translation."""
     return params.get("rotation", jnp.zeros(3)), params.get("translation", jnp.zeros(3))
+
+
+def orientation(rotation: Float[Array, "3"], handedness: ArrayLike) -> Float[Array, "3 3"]:
+    """The matrix R M."""
+    return rotation_matrix(rotation) * jnp.array([handedness, 1, 1])
 
 
 class UniformRotation(AbstractResidualTerm):

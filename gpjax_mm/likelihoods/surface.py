@@ -7,13 +7,18 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from gpjax_mm.geometry.closest_point import Surface
-from gpjax_mm.inference.noise import AbstractNoise
+from gpjax_mm.geometry.closest_point import Surface, as_surface
+from gpjax_mm.geometry.mesh import Mesh
+from gpjax_mm.inference.noise import AbstractNoise, Normal
 from gpjax_mm.inference.residuals import AbstractResidualTerm, Jacobian, Residuals
 from gpjax_mm.inference.terms import Params
-from gpjax_mm.likelihoods.coarse_model import CoarseModel
-from gpjax_mm.likelihoods.pose import pose_of
-from gpjax_mm.rotations import rotate, rotation_matrix
+from gpjax_mm.likelihoods.coarse_model import CoarseModel, coarse_model
+from gpjax_mm.likelihoods.pose import orientation, pose_of
+from gpjax_mm.models.low_rank import LowRankGP
+from gpjax_mm.rotations import rotate
+
+OBSERVATIONS = 150.0
+_NOISE_SHARE = 0.002  # Of the root of the model's area.
 
 
 class _Pairs(NamedTuple):
@@ -35,39 +40,48 @@ class SurfaceTerm(AbstractResidualTerm):
     model: CoarseModel
     target: Surface
     noise: AbstractNoise
-    observations: Float[ArrayLike, ""]
-    samples: int = eqx.field(static=True)
+    observations: Float[ArrayLike, ""] = OBSERVATIONS
+    handedness: Float[ArrayLike, ""] = 1.0
+    samples: int = eqx.field(default=1024, static=True)
+    rough: bool = eqx.field(default=False, static=True)
 
     def _place(self, rotation: Array, translation: Array) -> tuple[Array, Array]:
         """From the model's centred frame to the target's."""
-        return rotation_matrix(rotation), (self.model.centre - self.target.centre) + translation
+        shift = (self.model.centre - self.target.centre) + translation
+        return orientation(rotation, self.handedness), shift
 
     def _pairs(self, params: Params) -> _Pairs:
         model, stride = self.model, len(self.target.points) // self.samples
-        samples, normals = self.target.points[::stride], self.target.normals[::stride]
         displacement = model.displacement(params["shape"])
-        nodes = model.points + displacement
+        nodes, samples = model.points + displacement, self.target.points[::stride]
         # Holding the matches fixed leaves the gradient of a squared distance exact.
         matrix, shift = jax.lax.stop_gradient(self._place(*pose_of(params)))
-        forth = self.target.match(rotate(matrix, nodes) + shift, rotate(matrix, model.normals))
+        node_normals = rotate(matrix, model.normals)
+        sample_normals = rotate(matrix.T, self.target.normals[::stride])
+        forth = self.target.match(
+            rotate(matrix, nodes) + shift, None if self.rough else node_normals
+        )
         back = model.match(
-            displacement, rotate(matrix.T, samples - shift), rotate(matrix.T, normals)
+            displacement, rotate(matrix.T, samples - shift), None if self.rough else sample_normals
         )
         corner_nodes = model.triangles[back.triangle]
         corners = (model.vertices + displacement)[corner_nodes]
-        feet = sum(back.weights[:, k, None] * corners[:, k] for k in range(3))
+        feet = _combine(back.weights, corners)
+        # Directions follow the model's normals, so that a residual keeps its sign near zero.
+        direction = jnp.concatenate([forth.direction, rotate(matrix, back.direction)])
+        outward = jnp.concatenate([node_normals, rotate(matrix, sample_normals)])
         return _Pairs(
             jnp.concatenate([nodes, feet]),
             jnp.concatenate([forth.point, samples]),
-            jnp.concatenate([forth.direction, rotate(matrix, back.direction)]),
+            jnp.where(_combine(direction, outward[..., None]) < 0, -direction, direction),
             corner_nodes,
             back.weights,
         )
 
     def _distances(self, pairs: _Pairs, rotation: Array, translation: Array) -> Array:
         matrix, shift = self._place(rotation, translation)
-        gaps = pairs.direction * (rotate(matrix, pairs.on_model) + shift - pairs.on_target)
-        return gaps[:, 0] + gaps[:, 1] + gaps[:, 2]
+        gaps = rotate(matrix, pairs.on_model) + shift - pairs.on_target
+        return _combine(pairs.direction, gaps[..., None])[:, 0]
 
     def _residuals(self, pairs: _Pairs, params: Params) -> Residuals:
         count = len(pairs.corner_nodes)
@@ -80,21 +94,44 @@ class SurfaceTerm(AbstractResidualTerm):
     def linearise(self, params: Params) -> tuple[Residuals, Jacobian]:
         pairs, (rotation, translation) = self._pairs(params), pose_of(params)
         basis = self.model.basis
-        direction = rotate(rotation_matrix(rotation).T, pairs.direction)
+        direction = rotate(orientation(rotation, self.handedness).T, pairs.direction)
         forth, back = jnp.split(direction, [len(basis)])
-
-        def along(direction: Array, rows: Array) -> Array:
-            return sum(
-                (direction[:, k, None] * rows[:, k] for k in (1, 2)), direction[:, :1] * rows[:, 0]
-            )
-
         at_feet = sum(
-            along(back * pairs.corner_weights[:, k, None], basis[pairs.corner_nodes[:, k]])
+            _combine(back * pairs.corner_weights[:, k, None], basis[pairs.corner_nodes[:, k]])
             for k in range(3)
         )
         jacobian = {
-            "shape": jnp.concatenate([along(forth, basis), at_feet]),
+            "shape": jnp.concatenate([_combine(forth, basis), at_feet]),
             "rotation": jax.jacfwd(self._distances, argnums=1)(pairs, rotation, translation),
             "translation": pairs.direction,
         }
         return self._residuals(pairs, params), jacobian
+
+    def rms_distance(self, params: Params) -> Float[Array, ""]:
+        values, weights = self.residuals(params)
+        return jnp.sqrt(jnp.sum(weights * values**2) / self.observations)
+
+
+def _combine(weights: Float[Array, "n 3"], rows: Float[Array, "n 3 k"]) -> Float[Array, "n k"]:
+    """Written out, because XLA fuses three products and not a batch of small matrix products."""
+    first, second, third = (weights[:, k, None] * rows[:, k] for k in range(3))
+    return first + second + third
+
+
+def surface(
+    model: LowRankGP | CoarseModel,
+    target: Mesh | Surface,
+    *,
+    noise: AbstractNoise | None = None,
+    observations: float = OBSERVATIONS,
+    mirrored: ArrayLike = False,
+) -> SurfaceTerm:
+    """The two-way surface term. Inside `jit` or `vmap`, pass a prepared model and target.
+
+    Neighbouring residuals are alike, so all of them count as `observations` independent ones,
+    whatever the meshes' sizes. The default noise is 0.2% of the root of the model's area.
+    """
+    if isinstance(model, LowRankGP):
+        model = coarse_model(model)
+    noise = Normal(_NOISE_SHARE * model.area**0.5) if noise is None else noise
+    return SurfaceTerm(model, as_surface(target), noise, observations, 1.0 - 2.0 * mirrored)

@@ -24,6 +24,18 @@ class Draws:
     ess: dict[str, Float[np.ndarray, " size"]] | None = None
     acceptance: float | None = None
 
+    @property
+    def rhat_max(self) -> float | None:
+        return float(np.concatenate([*self.rhat.values()]).max()) if self.rhat else None
+
+    @property
+    def ess_min(self) -> float | None:
+        return float(np.concatenate([*self.ess.values()]).min()) if self.ess else None
+
+    @property
+    def converged(self) -> bool:
+        return (self.rhat_max or np.inf) < RHAT_LIMIT and (self.ess_min or 0) >= ESS_LIMIT
+
 
 @dataclass(frozen=True)
 class SurfaceFit:
@@ -32,6 +44,9 @@ class SurfaceFit:
     `summary` is the content of summary.json: `verdict` ("good" or "doubtful"), `warnings` (whole
     sentences, one for each doubt), `mean_distance`, `hausdorff`, `noise`, `median_sd`, `mirrored`,
     `method`, `rhat_max`, `ess_min`, `acceptance` (these three None without a chain) and `seconds`.
+    With `centre` and `unit_scale`, also there, a draw's vertices are
+    unit_scale R M (model values - centre) + centre + translation. `sd` is the root of the trace of
+    a vertex's covariance.
     """
 
     mesh: Mesh
@@ -52,3 +67,4 @@ class Outcome:
     source: str
     summary: dict[str, Any] | None = None
     error: str | None = None
+    kept: bool = False  # Finished by an earlier run with the same inputs and settings.

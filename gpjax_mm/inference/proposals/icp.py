@@ -1,14 +1,12 @@
 """The exact ICP proposal: closest-point steps chained with momentum."""
 
-import math
-
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import jax.random as jr
 from jaxtyping import Array, PRNGKeyArray, Scalar
 
-from gpjax_mm.inference.laplace import Laplace, laplace
+from gpjax_mm.inference.laplace import Laplace, laplace, smoothed_laplace
 from gpjax_mm.inference.proposals.base import AbstractStep, Part
 from gpjax_mm.inference.terms import LogDensity, Params
 
@@ -24,10 +22,10 @@ class ICP(AbstractStep):
 
     posterior: LogDensity
     metric: Laplace
-    step: float = 0.25
-    length: float = math.pi / 2
+    step: float = 0.4
+    length: float = 2.5
     max_steps: int = eqx.field(default=32, static=True)
-    acceptance: float = eqx.field(default=0.7, static=True)
+    acceptance: float = eqx.field(default=0.6, static=True)
 
     @property
     def part(self) -> Part:
@@ -56,5 +54,5 @@ class ICP(AbstractStep):
 
 
 def icp(posterior: LogDensity, mode: Params) -> ICP:
-    """The default proposal, with its metric taken at `mode`."""
-    return ICP(posterior, laplace(posterior, mode))
+    """The default proposal, with its metric taken around `mode`."""
+    return ICP(posterior, smoothed_laplace(posterior, laplace(posterior, mode), jr.key(0)))

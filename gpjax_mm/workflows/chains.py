@@ -1,0 +1,80 @@
+"""Running chains on all cores, in short pieces, until they have converged."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import equinox as eqx
+import jax
+import jax.random as jr
+import numpy as np
+from jaxtyping import PRNGKeyArray
+
+from gpjax_mm.inference.diagnostics import ess, rhat
+from gpjax_mm.inference.laplace import Laplace
+from gpjax_mm.inference.metropolis import MHState, mh_run
+from gpjax_mm.inference.proposals.base import ProposalLike
+from gpjax_mm.inference.terms import LogDensity, Params
+from gpjax_mm.workflows.results import Draws
+
+# Every length is made of pieces of this size, so that one compiled program serves them all.
+_PIECE = 10
+_LAPLACE_DRAWS = 200
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _Chain:
+    def __init__(self, state: MHState) -> None:
+        self.state, self.warmup = state, int(state.warmup_left)
+        self.pieces: list[tuple[Params, np.ndarray]] = []
+
+    def extend(
+        self, length: int, posterior: LogDensity, proposal: ProposalLike, stepped: Callable
+    ) -> tuple[Params, np.ndarray]:
+        """The first `length` draws after warm-up, and their log densities."""
+        end = self.warmup + length
+        while len(self.pieces) * _PIECE < end:
+            self.state, *piece = mh_run(posterior, proposal, self.state, _PIECE)
+            self.pieces.append(jax.device_get(tuple(piece)))
+            stepped(_PIECE)
+        return jax.tree.map(lambda *parts: np.concatenate(parts)[self.warmup : end], *self.pieces)
+
+
+def run_chains(
+    posterior: LogDensity,
+    proposal: ProposalLike,
+    states: Sequence[MHState],
+    lengths: Sequence[int],
+    stepped: Callable[[int], None],
+) -> Draws:
+    """Extend the chains to each length in turn, and stop at the first that has converged.
+
+    Threads beat `vmap` on a CPU, and a chain's draws do not depend on how many there are.
+    """
+    chains = [_Chain(state) for state in states]
+    with ThreadPoolExecutor(cores()) as pool:
+
+        def draws_at(length: int) -> Draws:
+            runs = pool.map(lambda c: c.extend(length, posterior, proposal, stepped), chains)
+            blocks, densities = jax.tree.map(lambda *parts: np.stack(parts), *runs)
+            counts = jax.device_get([(c.state.accepted, c.state.proposed) for c in chains])
+            accepted, proposed = np.sum(counts, axis=(0, 2))
+            diagnostics = (jax.tree.map(measure, blocks) for measure in (rhat, ess))
+            return Draws("mcmc", blocks, densities, *diagnostics, float(accepted / proposed))
+
+        for length in lengths[:-1]:
+            if (draws := draws_at(length)).converged:
+                return draws
+        return draws_at(lengths[-1])
+
+
+def laplace_draws(approximation: Laplace, key: PRNGKeyArray) -> Draws:
+    return Draws("laplace", jax.device_get(_sample(approximation, key)))
+
+
+@eqx.filter_jit
+def _sample(approximation: Laplace, key: PRNGKeyArray) -> Params:
+    return jax.vmap(jax.vmap(approximation.sample))(jr.split(key, (1, _LAPLACE_DRAWS)))

@@ -1,0 +1,152 @@
+"""A whole surface fit as pure functions: pose search, MAP, Laplace approximation and chains."""
+
+import functools
+from typing import NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import jax.random as jr
+from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray, Scalar
+
+from gpjax_mm.geometry.closest_point import Surface, as_surface
+from gpjax_mm.geometry.mesh import Mesh
+from gpjax_mm.inference.gauss_newton import gauss_newton
+from gpjax_mm.inference.laplace import Laplace, smoothed_laplace
+from gpjax_mm.inference.metropolis import MHState, mh_init, mh_run
+from gpjax_mm.inference.proposals.icp import ICP
+from gpjax_mm.inference.terms import Params, Posterior
+from gpjax_mm.likelihoods.landmarks import LandmarkTerm
+from gpjax_mm.models.low_rank import LowRankGP
+from gpjax_mm.workflows.align import search_pose
+from gpjax_mm.workflows.template import Template, as_template, centred
+
+CHAINS, WARMUP = 4, 50
+# The mirror image must gain this much log density, or a symmetric object would pick at random.
+MIRROR_MARGIN = 10.0
+_NOISE_FLOOR = 0.001  # Of the root of the area: the coarse mesh resolves no less.
+_NOISE_SHRINKS = (0.5, 0.95)
+_DATA_WEIGHTS = ((0.3, 0.6, 1.0, 1.0, 1.0), (1.0, 1.0, 1.0, 1.0, 1.0))
+
+
+class Mode(NamedTuple):
+    """The MAP. `mirror_gain` is the log density that the rough mirrored fit gains over the plain."""
+
+    params: Params
+    noise: Scalar
+    mirrored: Bool[Array, ""]
+    mirror_gain: Scalar
+    precision: Float[Array, "size size"]
+
+    def posterior(
+        self, template: Template, target: Surface, landmarks: LandmarkTerm | None
+    ) -> Posterior:
+        handedness = jnp.where(self.mirrored, -1.0, 1.0)
+        return template.full.posterior(target, landmarks, self.noise, handedness)
+
+
+@jax.jit
+def find_mode(
+    template: Template, target: Surface, landmarks: LandmarkTerm | None, mirror: ArrayLike
+) -> Mode:
+    """Search the pose, then climb to the MAP while the noise follows the remaining distance.
+
+    The mirror image is always tried, so that a bone of the other side can be named as such.
+    """
+    sides = jnp.array([1.0, -1.0])
+    placements = jax.lax.map(lambda side: search_pose(template, target, landmarks, side), sides)
+    gain = placements.log_density[1] - placements.log_density[0]
+    mirrored = jnp.logical_and(mirror, gain > MIRROR_MARGIN)
+    start = jax.tree.map(lambda pair: jnp.where(mirrored, pair[1], pair[0]), placements.params)
+    floor = _NOISE_FLOOR * jnp.sqrt(template.full.model.area)
+
+    def climb(mode: Mode, stage: tuple[Scalar, Array]) -> tuple[Mode, None]:
+        shrink, weights = stage
+        distance = mode.posterior(template, target, landmarks).terms[-1].rms_distance(mode.params)
+        mode = mode._replace(noise=jnp.maximum(shrink * distance, floor))
+        posterior = mode.posterior(template, target, landmarks)
+        params, expansion = gauss_newton(posterior, mode.params, weights)
+        return mode._replace(params=params, precision=expansion.precision), None
+
+    size = len(template.full.modes) + 6
+    mode = Mode(start, floor, mirrored, gain, jnp.zeros((size, size)))
+    return jax.lax.scan(climb, mode, (jnp.array(_NOISE_SHRINKS), jnp.array(_DATA_WEIGHTS)))[0]
+
+
+@eqx.filter_jit
+def approximate(posterior: Posterior, mode: Mode, key: PRNGKeyArray) -> Laplace:
+    return smoothed_laplace(posterior, Laplace(mode.params, mode.precision), key)
+
+
+@eqx.filter_jit
+def start_chain(proposal: ICP, key: PRNGKeyArray) -> MHState:
+    """Each chain starts at its own draw from the approximation, so that R-hat has power."""
+    start_key, chain_key = jr.split(key)
+    return mh_init(
+        proposal.posterior, proposal, chain_key, proposal.metric.sample(start_key), WARMUP
+    )
+
+
+def chain_layout(samples: int) -> tuple[int, int]:
+    """Chains and draws for each: at least two chains, so an odd request gets one draw more."""
+    chains = CHAINS if samples % CHAINS == 0 else 2
+    return chains, -(-samples // chains)
+
+
+class Fit(NamedTuple):
+    """`params` is the MAP, and `covariance` its Laplace covariance over the sorted blocks."""
+
+    params: Params
+    covariance: Float[Array, "size size"]
+    noise: Scalar
+    mirrored: Bool[Array, ""]
+    draws: dict[str, Float[Array, "chain draw _"]]
+    log_density: Float[Array, "chain draw"]
+    acceptance: Scalar
+
+
+def fit(
+    model: LowRankGP | Template,
+    target: Mesh | Surface,
+    key: PRNGKeyArray,
+    landmarks: LandmarkTerm | None = None,
+    *,
+    mirror: bool = False,
+    samples: int = 1000,
+) -> Fit:
+    """A whole fit that can be jitted and vmapped, given `prepare_model` and `stack`.
+
+    It checks nothing: `fit_surface` is the same fit with diagnostics and a verdict.
+    """
+    return _fit(as_template(model), as_surface(target), key, landmarks, mirror, samples)
+
+
+@functools.partial(jax.jit, static_argnames="samples")
+def _fit(
+    template: Template,
+    target: Surface,
+    key: PRNGKeyArray,
+    landmarks: LandmarkTerm | None,
+    mirror: ArrayLike,
+    samples: int,
+) -> Fit:
+    target, landmarks, offset = centred(template, target, landmarks)
+    mode = find_mode(template, target, landmarks, mirror)
+    posterior = mode.posterior(template, target, landmarks)
+    chains, length = chain_layout(samples)
+    keys = jr.split(key, 1 + chains)
+    proposal = ICP(posterior, approximate(posterior, mode, keys[0]))
+
+    def run_chain(key: PRNGKeyArray) -> tuple[Params, Array, Scalar]:
+        if not samples:
+            draws = jax.tree.map(lambda block: block[None][:0], mode.params)
+            return draws, jnp.zeros(0), jnp.full((), jnp.nan)
+        state = start_chain(proposal, key)
+        state, draws, densities = mh_run(posterior, proposal, state, WARMUP + length)
+        draws, densities = jax.tree.map(lambda values: values[WARMUP:], (draws, densities))
+        return draws, densities, state.accepted.sum() / length
+
+    draws, densities, acceptance = jax.vmap(run_chain)(keys[1:])
+    params, draws = (p | {"translation": p["translation"] + offset} for p in (mode.params, draws))
+    covariance = proposal.metric.covariance
+    return Fit(params, covariance, mode.noise, mode.mirrored, draws, densities, acceptance.mean())

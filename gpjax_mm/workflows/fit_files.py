@@ -1,0 +1,144 @@
+"""The job of `gpjax-mm fit`: files in, a folder of results for each target out."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from gpjax_mm.errors import InputError, UsageError
+from gpjax_mm.io.atomic import write_bytes
+from gpjax_mm.io.landmarks import LANDMARK_SUFFIXES, write_landmarks
+from gpjax_mm.io.meshes import MESH_SUFFIXES, read_mesh, write_mesh
+from gpjax_mm.io.posterior import write_posterior
+from gpjax_mm.workflows import batch
+from gpjax_mm.workflows.chains import cores
+from gpjax_mm.workflows.fit_surface import SurfaceFitter
+from gpjax_mm.workflows.inputs import Notify, landmarks_on, load_model, naming
+from gpjax_mm.workflows.results import Outcome, SurfaceFit
+
+REPORT = "report.html"
+_FILES = ("fit.ply", "landmarks.json", "posterior.nc", REPORT)
+_POSTERIOR_ATTRIBUTES = ("method", "mirrored", "noise", "centre", "unit_scale")
+
+
+@dataclasses.dataclass(frozen=True)
+class FitRequest:
+    model: Path
+    targets: Sequence[Path]
+    output: Path
+    landmarks: Path | None = None
+    target_landmarks: Path | None = None
+    mirror: bool = False
+    samples: int | None = None
+    seed: int = 0
+    scheduler: str | None = None
+
+
+def save_fit(folder: str | Path, fit: SurfaceFit) -> None:
+    """Write fit.ply, posterior.nc and, if the model has landmarks, landmarks.json."""
+    folder = Path(folder)
+    write_mesh(folder / "fit.ply", fit.mesh, sd=fit.sd)
+    if fit.landmarks is not None:
+        write_landmarks(folder / "landmarks.json", fit.landmarks)
+    write_posterior(
+        folder / "posterior.nc",
+        fit.draws.blocks,
+        log_density=fit.draws.log_density,
+        attributes={name: fit.summary[name] for name in _POSTERIOR_ATTRIBUTES},
+    )
+
+
+def plan(request: FitRequest, notify: Notify) -> list[batch.Job]:
+    """One job for each target. Raises before anything is written if the request is unsafe."""
+    sources = batch.expand(request.targets, MESH_SUFFIXES)
+    clicked = _target_landmark_files(request.target_landmarks, sources, notify)
+    jobs = [
+        batch.Job({"target": source} | ({"landmarks": file} if file else {}), folder)
+        for source, file, folder in zip(
+            sources, clicked, batch.folders_for(sources, request.output), strict=True
+        )
+    ]
+    inputs = [request.model, request.landmarks, *sources, *clicked]
+    outputs = [job.folder / file for job in jobs for file in (*_FILES, batch.SUMMARY)]
+    outputs += [request.output / batch.TABLE, request.output / batch.INDEX]
+    batch.refuse_overwriting(filter(None, inputs), outputs)
+    return jobs
+
+
+def fit_jobs(
+    request: FitRequest,
+    jobs: Sequence[batch.Job],
+    page: Callable[[str, SurfaceFit], str] | None,
+    notify: Notify,
+    progress: Callable[[batch.Job, float], None],
+) -> Iterator[Outcome]:
+    """Fit the jobs that are not finished yet, and yield every outcome as it is known."""
+    model = load_model(request.model, request.landmarks, notify)
+    if request.target_landmarks and model.landmarks is None:
+        raise UsageError("--target-landmarks needs the reference's landmarks: give --landmarks too")
+    options = {"mirror": request.mirror, "samples": request.samples, "seed": request.seed}
+    with naming(request.model):
+        fitter = SurfaceFitter(model, **options)
+    settings = options | {
+        "report": page is not None,
+        "model": batch.digest(request.model),
+        "landmarks": request.landmarks and batch.digest(request.landmarks),
+        "version": version("gpjax-mm"),
+    }
+    if request.scheduler:
+        from gpjax_mm.workflows.cluster import on_cluster
+
+        place = on_cluster(request.scheduler, fitter)
+    else:
+        place = nullcontext((fitter, cores()))
+
+    with place as (compute, threads):
+
+        def work(job: batch.Job) -> Callable[[], dict[str, Any]]:
+            target, file = read_mesh(job.source), job.inputs.get("landmarks")
+            observed = file and landmarks_on(target, file, notify)
+            local = () if request.scheduler else (lambda share: progress(job, share),)
+            fit = compute(target, observed, *local)
+
+            def write() -> dict[str, Any]:
+                save_fit(job.folder, fit)
+                if page is not None:
+                    html = page(job.folder.name, fit)
+                    write_bytes(job.folder / REPORT, html.encode(errors="replace"))
+                return fit.summary
+
+            return write
+
+        yield from batch.run_jobs(jobs, work, settings, _FILES, threads)
+
+
+def _target_landmark_files(
+    given: Path | None, sources: Sequence[Path], notify: Notify
+) -> list[Path | None]:
+    if given is None:
+        return [None] * len(sources)
+    if not given.is_dir():
+        if len(sources) > 1:
+            raise UsageError(f"{given}: several targets need a folder of landmark files, one each")
+        return [given]
+    by_stem: dict[str, list[Path]] = {}
+    for file in batch.expand([given], {Path(f"_{s}").suffix for s in LANDMARK_SUFFIXES}):
+        by_stem.setdefault(file.stem.casefold().removesuffix(".mrk"), []).append(file)
+    stems = [source.stem.casefold() for source in sources]
+    if not by_stem.keys() & stems:
+        raise InputError(f"{given}: no landmark file has the stem of a target")
+
+    def match(source: Path, stem: str) -> Path | None:
+        files = by_stem.get(stem, [])
+        if not files:
+            notify(f"{source}: {given} has no landmarks for it, so it is fitted without")
+            return None
+        if len(files) > 1:
+            raise InputError(f"{source}: both {files[0]} and {files[1]} match it; keep one")
+        if stems.count(stem) > 1:
+            raise InputError(f"{files[0]}: several targets have this stem; fit them separately")
+        return files[0]
+
+    return [match(source, stem) for source, stem in zip(sources, stems, strict=True)]

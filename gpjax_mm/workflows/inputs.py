@@ -1,0 +1,47 @@
+"""Reading the files that commands share: a model or reference, and landmarks on a mesh."""
+
+import dataclasses
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gpjax_mm.errors import InputError
+from gpjax_mm.geometry.landmarks import Landmarks
+from gpjax_mm.geometry.mesh import Mesh
+from gpjax_mm.io.frames import landmarks_in_frame_of
+from gpjax_mm.io.landmarks import read_landmarks
+from gpjax_mm.io.meshes import read_mesh
+from gpjax_mm.io.models import is_model_file, read_model
+from gpjax_mm.models.generic import generic_model
+from gpjax_mm.models.low_rank import LowRankGP
+
+Notify = Callable[[str], None]
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Put the file's name before the errors of code that knows only its content."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def landmarks_on(mesh: Mesh, path: Path, notify: Notify) -> Landmarks:
+    landmarks, notes = landmarks_in_frame_of(mesh, read_landmarks(path), str(path))
+    for note in notes:
+        notify(note)
+    return landmarks
+
+
+def load_model(path: Path, landmarks: Path | None, notify: Notify) -> LowRankGP:
+    """A model file, or a mesh with the generic prior. `landmarks` replace the model's own."""
+    if is_model_file(path):
+        model = read_model(path)
+    else:
+        reference = read_mesh(path)
+        with naming(path):
+            model = generic_model(reference)
+    if landmarks is None:
+        return model
+    return dataclasses.replace(model, landmarks=landmarks_on(model.reference, landmarks, notify))

@@ -1,0 +1,86 @@
+"""Reasons to doubt a fit, as sentences for its user."""
+
+import numpy as np
+from jaxtyping import Float
+
+from gpjax_mm.geometry.mesh import Mesh
+from gpjax_mm.workflows.results import ESS_LIMIT, RHAT_LIMIT, Draws
+
+# Distances are shares of the root of the fit's area, which is about 270 mm for a femur.
+_MEAN_DISTANCE_LIMIT = 0.008
+_FAR, _FAR_AREA_LIMIT = 0.025, 0.005
+_DISTORTION, _DISTORTED_AREA_LIMIT = 3.0, 0.02
+_PRIOR_SDS = 4.0
+_OTHER_SIDE_GAIN = 50.0
+_LANDMARK_SDS = 5.0
+
+
+def surface_doubts(
+    fit: Mesh,
+    distances: Float[np.ndarray, " n"],
+    target: Mesh,
+    target_distances: Float[np.ndarray, " t"],
+) -> list[str]:
+    size = np.sqrt(fit.vertex_areas().sum())
+    sides = [(fit.vertex_weights(), distances), (target.vertex_weights(), target_distances)]
+    mean = np.mean([weights @ gaps for weights, gaps in sides])
+    if mean > _MEAN_DISTANCE_LIMIT * size:
+        return [
+            f"The fit lies {mean:.3g} from the target on average, where {_MEAN_DISTANCE_LIMIT * size:.3g} "
+            "is the most to expect: the target may be another kind of object, or only a part of one."
+        ]
+    missing, extra = (weights @ (gaps > _FAR * size) for weights, gaps in sides)
+    doubts = []
+    if missing > _FAR_AREA_LIMIT:
+        doubts.append(f"{missing:.1%} of the fit lies far from the target, which may lack a part.")
+    if extra > _FAR_AREA_LIMIT:
+        doubts.append(f"{extra:.1%} of the target lies far from the fit, and may be an extra part.")
+    return doubts
+
+
+def shape_doubts(mean: Mesh, shape: Mesh, coefficients: Float[np.ndarray, " rank"]) -> list[str]:
+    """Whether the model had to leave its kind of object. `shape` is in the frame of the mean."""
+    before, after = mean.area_vectors(), shape.area_vectors()
+    areas = np.linalg.norm(before, axis=1)
+    # The new area as seen along the old normal, which is negative in a fold.
+    ratios = np.einsum("md,md->m", before, after) / np.where(areas > 0, areas, 1) ** 2
+    ratios /= np.linalg.norm(after, axis=1).sum() / areas.sum()
+    distorted = areas @ ((ratios < 1 / _DISTORTION) | (ratios > _DISTORTION)) / areas.sum()
+    rank, squared = len(coefficients), float(np.sum(coefficients**2))
+    cause = "the target may be another kind of object, or only a part of one."
+    if distorted > _DISTORTED_AREA_LIMIT:
+        return [f"{distorted:.0%} of the fitted surface is folded, crushed or torn: {cause}"]
+    if np.sqrt(squared) > np.sqrt(rank) + _PRIOR_SDS:
+        return [
+            f"The shape is very unlikely under the model ({np.sqrt(squared / rank):.1f} standard "
+            f"deviations a mode): {cause}"
+        ]
+    return []
+
+
+def side_doubts(mirrored: bool, mirror_gain: float) -> list[str]:
+    if mirrored or mirror_gain < _OTHER_SIDE_GAIN:
+        return []
+    return [
+        "The mirrored model fits far better, so the target looks like the other side's: "
+        "fit again with --mirror."
+    ]
+
+
+def landmark_doubts(ids: tuple[str, ...], offsets_in_sds: Float[np.ndarray, " k"]) -> list[str]:
+    far = [repr(name) for name, sds in zip(ids, offsets_in_sds, strict=True) if sds > _LANDMARK_SDS]
+    if not far:
+        return []
+    return [f"The fit disagrees with the target's landmarks {', '.join(far)}: check their places."]
+
+
+def chain_doubts(draws: Draws) -> list[str]:
+    if draws.method != "mcmc" or draws.converged:
+        return []
+    if draws.ess_min == 0:
+        return ["A chain is stuck: it never moved, so the uncertainty is not to be trusted."]
+    figures = f"R-hat {draws.rhat_max:.3f}, worst ESS {draws.ess_min:.0f}"
+    return [
+        f"The chains have not converged ({'too few draws' if 'nan' in figures else figures}; "
+        f"R-hat under {RHAT_LIMIT} and an ESS of {ESS_LIMIT} are needed): raise --samples."
+    ]
