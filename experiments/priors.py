@@ -89,7 +89,7 @@ def registered_bones(name):
     for target in targets:
         bone = reference.with_vertices(read_mesh(folder / target.stem / "fit.ply").vertices)
         bones.append(bone.with_vertices(bone.vertices * handedness(bone) * handedness(reference)))
-    # Upright, and seen along the direction in which the bone is thinnest.
+    # With its long axis vertical, and seen along the direction in which the bone is thinnest.
     axes = np.linalg.eigh(np.cov(reference.vertices.T))[1][:, [1, 2, 0]]
     upright = (reference.vertices - reference.centre()) @ axes * np.linalg.det(axes)
     shapes = align(np.stack([bone.vertices for bone in bones]), upright, reference.vertex_weights())
