@@ -1,6 +1,7 @@
 """The Metropolis-Hastings step, as pure functions for `scan` and `vmap`."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, Protocol, TypeVar
 
 import equinox as eqx
 import jax
@@ -15,6 +16,20 @@ from gpjax_mm.inference.start import density_at_start
 from gpjax_mm.inference.terms import LogDensity, Params, as_params
 
 _LOG_SCALE_LIMIT = 20.0
+
+
+class _Chain(Protocol):
+    @property
+    def params(self) -> Params: ...
+
+    @property
+    def log_density(self) -> Scalar: ...
+
+    @property
+    def rng_key(self) -> PRNGKeyArray: ...
+
+
+State = TypeVar("State", bound=_Chain)
 
 
 class MHState(NamedTuple):
@@ -96,9 +111,14 @@ def mh_run(
     posterior: LogDensity, proposal: ProposalLike, state: MHState, steps: int
 ) -> tuple[MHState, Params, Float[Array, " steps"]]:
     """The state after `steps` steps, with the parameters and the log density after each."""
+    return record(lambda state: mh_step(posterior, proposal, state), state, steps)
 
-    def advance(state: MHState, _: None) -> tuple[MHState, tuple[Params, Scalar]]:
-        state = mh_step(posterior, proposal, state)
+
+def record(
+    step: Callable[[State], State], state: State, steps: int
+) -> tuple[State, Params, Float[Array, " steps"]]:
+    def advance(state: State, _: None) -> tuple[State, tuple[Params, Scalar]]:
+        state = step(state)
         return state, (state.params, state.log_density)
 
     state, (draws, densities) = jax.lax.scan(advance, state, length=steps)

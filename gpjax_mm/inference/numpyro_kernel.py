@@ -5,23 +5,22 @@
 
 import abc
 import functools
-from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, Generic
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import PRNGKeyArray
+from jaxtyping import ArrayLike, Float, PRNGKeyArray
 from numpyro.infer.mcmc import MCMCKernel
 from numpyro.util import is_prng_key
 
-from gpjax_mm.inference.metropolis import MHState, mh_init, mh_step, rescored
+from gpjax_mm.inference.metropolis import MHState, State, mh_init, mh_step, rescored
 from gpjax_mm.inference.proposals.base import ProposalLike
 from gpjax_mm.inference.start import density_at_start
 from gpjax_mm.inference.summary import ChainSummary, summarise
+from gpjax_mm.inference.tempering import Ladder, TemperingState
 from gpjax_mm.inference.terms import LogDensity, Params, as_params, is_concrete
-
-State = TypeVar("State", bound=MHState)
 
 
 class _AbstractKernel(MCMCKernel, Generic[State]):
@@ -131,6 +130,37 @@ class MetropolisHastings(_AbstractKernel[MHState]):
         if not proposed:
             return ""
         return f"acceptance {accepted / proposed:.2f}" if accepted else "stuck"
+
+
+class ParallelTempering(_AbstractKernel[TemperingState]):
+    """A `Ladder` of tempered chains, of which NumPyro keeps the first."""
+
+    def __init__(
+        self,
+        posterior: LogDensity,
+        proposal: ProposalLike | Sequence[ProposalLike],
+        data_weights: Float[ArrayLike, " rungs"] | Sequence[float],
+        *,
+        start: Params | None = None,
+    ) -> None:
+        super().__init__(posterior, start)
+        self.ladder = Ladder(posterior, proposal, data_weights)
+
+    def _begin(self, key: PRNGKeyArray, params: Params, num_warmup: int) -> TemperingState:
+        return self.ladder.init(key, params, num_warmup)
+
+    def _advance(self, state: TemperingState) -> TemperingState:
+        return self.ladder.step(state)
+
+    def _rescore(self, state: TemperingState) -> TemperingState:
+        return self.ladder.rescored(state)
+
+    def summary(self, state: TemperingState) -> ChainSummary:
+        return summarise(state.cold, self.ladder.shared_proposal)
+
+    def get_diagnostics_str(self, state: TemperingState) -> str:
+        proposed, accepted = np.asarray(state.swaps_proposed), np.asarray(state.swaps_accepted)
+        return f"least swap rate {np.min(accepted / proposed):.2f}" if proposed.all() else ""
 
 
 def _over_chains(function: Callable[..., State], key: PRNGKeyArray) -> Callable[..., State]:

@@ -53,7 +53,7 @@ class AbstractTerm(eqx.Module):
 
     def precision_over(self, draws: Params) -> Float[Array, "size size"]:
         """A precision for the region that a batch of draws covers; by default, their mean's."""
-        return self.expand(_mean(draws)).precision
+        return self.expand(mean_of(draws)).precision
 
     def __add__(self, other: LogDensity) -> "Posterior":
         left, right = as_posterior(self), as_posterior(other)
@@ -66,9 +66,7 @@ class AbstractTerm(eqx.Module):
         return as_posterior(self) if isinstance(other, int) else as_posterior(other) + self
 
     def __mul__(self, weight: Float[ArrayLike, ""]) -> "Posterior":
-        factor = jnp.asarray(weight, float)
-        if factor.shape or (is_concrete(weight) and not np.asarray(weight) >= 0):
-            raise ValueError(f"A term's weight is one number of at least 0, got {weight}.")
+        factor = as_weight(weight)
         return as_posterior(self).map(lambda term: Weighted(term, factor))
 
     __rmul__ = __mul__
@@ -138,7 +136,7 @@ class Fixed(AbstractWrapper):
     def precision_over(self, draws: Params) -> Float[Array, "size size"]:
         if not self.has_residuals:
             return super().precision_over(draws)
-        free = entries_of(_mean(draws) | self.values, draws)
+        free = entries_of(mean_of(draws) | self.values, draws)
         whole = jax.vmap(lambda params: params | self.values)(draws)
         return self.term.precision_over(whole)[np.ix_(free, free)]
 
@@ -176,7 +174,7 @@ class Posterior(AbstractTerm):
 
     def precision_over(self, draws: Params) -> Float[Array, "size size"]:
         """Priors are smooth, so only the data terms are asked about the whole region."""
-        priors = self.where(lambda term: term.is_prior).expand(_mean(draws)).precision
+        priors = self.where(lambda term: term.is_prior).expand(mean_of(draws)).precision
         return sum((t.precision_over(draws) for t in self.terms if not t.is_prior), priors)
 
     def where(self, keep: Callable[[AbstractTerm], bool]) -> "Posterior":
@@ -211,6 +209,12 @@ def as_params(blocks: Mapping[str, ArrayLike]) -> Params:
     return {name: jnp.asarray(value, float) for name, value in blocks.items()}
 
 
+def as_weight(weight: Float[ArrayLike, ""]) -> Scalar:
+    if jnp.shape(weight) or (is_concrete(weight) and not 0 <= np.asarray(weight) < np.inf):
+        raise ValueError(f"A term's weight is one finite number of at least 0, got {weight}.")
+    return jnp.asarray(weight, float)
+
+
 def entries_of(params: Params, blocks: Iterable[str]) -> np.ndarray:
     """Where `blocks` lie in the flattened parameters."""
     names = sorted(params)
@@ -243,5 +247,5 @@ def numbered(names: Iterable[str]) -> list[str]:
     return distinct
 
 
-def _mean(draws: Params) -> Params:
+def mean_of(draws: Params) -> Params:
     return {name: block.mean(axis=0) for name, block in draws.items()}

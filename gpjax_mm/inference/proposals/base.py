@@ -98,6 +98,12 @@ def positive(what: str, value: ArrayLike | Sequence[float]) -> Array:
     return jnp.asarray(value, float)
 
 
+def share(what: str, value: ArrayLike) -> Array:
+    if is_concrete(value) and np.any(np.asarray(value) > 1):
+        raise ValueError(f"{what} must lie in (0, 1], got {value}.")
+    return positive(what, value)
+
+
 def _check_result(name: str, params: Params, result: object) -> None:
     if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[0], dict)):
         raise TypeError(
