@@ -1,5 +1,6 @@
 """Rotation vectors (axis times angle in radians) and matrices. Pure JAX."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
@@ -8,6 +9,7 @@ from jaxtyping import Array, Float
 _GENERATORS = np.cross(np.eye(3)[:, None], np.eye(3)[None]).transpose(0, 2, 1)
 
 
+@jax.jit
 def rotate(
     matrix: Float[Array, "3 3"], vectors: Float[Array, "*batch 3"]
 ) -> Float[Array, "*batch 3"]:
@@ -17,6 +19,7 @@ def rotate(
     )
 
 
+@jax.jit
 def rotation_matrix(vector: Float[Array, "3"]) -> Float[Array, "3 3"]:
     squared = jnp.sum(vector**2)
     small = squared < 1e-6
@@ -27,6 +30,7 @@ def rotation_matrix(vector: Float[Array, "3"]) -> Float[Array, "3 3"]:
     return (1 - versine * squared) * np.eye(3) + sine * cross + versine * jnp.outer(vector, vector)
 
 
+@jax.jit
 def rotation_vector(matrix: Float[Array, "3 3"]) -> Float[Array, "3"]:
     """The inverse of `rotation_matrix`, with an angle of at most π."""
     trace = jnp.trace(matrix)

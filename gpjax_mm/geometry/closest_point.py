@@ -43,9 +43,8 @@ class Surface(eqx.Module):
 
         Without normals the search is rough, and several times quicker.
         """
-        seeds, exact = self.grid.seeds(points, normals), normals is not None
-        steps = _STEPS if exact else _STEPS // 4
-        return walk(self.corners, self.neighbours, seeds, points, steps, check_neighbours=exact)
+        steps = _STEPS // 4 if normals is None else _STEPS
+        return walk(self.corners, self.neighbours, self.grid.seeds(points, normals), points, steps)
 
 
 def prepare_surface(mesh: Mesh) -> Surface:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Array, Float, Int
 from scipy.spatial import KDTree
 
 from gpjax_mm.geometry.arrays import padded
@@ -25,7 +25,7 @@ class Location(NamedTuple):
 
 
 @jax.jit
-def _walk(corners: np.ndarray, across: np.ndarray, seeds: np.ndarray, queries: np.ndarray) -> tuple:
+def _walk(corners: Array, across: Array, seeds: Array, queries: Array) -> tuple[Array, Array]:
     match = walk(corners, across, seeds.T, queries, _STEPS)
     return match.triangle, match.weights
 
@@ -44,9 +44,9 @@ def locate(mesh: Mesh, points: Float[np.ndarray, "q 3"]) -> Location:
     centre = samples.points.mean(axis=0)
     scale = 1 / np.ptp(samples.points, axis=0).max()
     capacity = max(_SMALLEST_TABLE, 4 ** int(np.ceil(np.log2(len(corners)) / 2)))
-    table = padded(np.float32((corners - centre) * scale).reshape(-1, 9), capacity)
+    table = padded(((corners - centre) * scale).astype(np.float32).reshape(-1, 9), capacity)
     tables = jax.device_put((table, padded(neighbours(mesh.triangles), capacity)))
-    queries = np.float32((points - centre) * scale)
+    queries = ((points - centre) * scale).astype(np.float32)
     chunks = [
         _walk(*tables, *(padded(rows[at : at + _CHUNK], _CHUNK) for rows in (seeds, queries)))
         for at in range(0, max(len(points), 1), _CHUNK)

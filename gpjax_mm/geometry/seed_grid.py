@@ -1,6 +1,7 @@
 """A lookup from any point in space to a triangle near it."""
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
@@ -8,6 +9,8 @@ from scipy.ndimage import distance_transform_edt
 
 from gpjax_mm.geometry.arrays import on_device, padded
 from gpjax_mm.geometry.sampling import SurfaceSamples, principal_axes
+from gpjax_mm.geometry.walk import rows_of
+from gpjax_mm.rotations import rotate
 
 _MARGIN = 0.08  # Of the longest side. It also gives a flat surface a box with a volume.
 _EMPTY = np.iinfo(np.int64).max
@@ -22,11 +25,12 @@ class SeedGrid(eqx.Module):
     cell_size: Float[Array, ""]
     triangle: Int[Array, " cells"]
 
+    @jax.jit
     def __call__(self, points: Float[Array, "*batch 3"]) -> Int[Array, "*batch"]:
-        along = sum(points[..., k, None] * self.to_cells[k] for k in range(3)) - self.origin
+        along = rotate(self.to_cells, points) - self.origin
         index = jnp.clip(along.astype(jnp.int32), 0, self.shape - 1)
         cell = (index[..., 0] * self.shape[1] + index[..., 1]) * self.shape[2] + index[..., 2]
-        return self.triangle.at[cell].get(mode="promise_in_bounds", wrap_negative_indices=False)
+        return rows_of(self.triangle, cell)
 
     def seeds(
         self, points: Float[Array, "q 3"], normals: Float[Array, "q 3"] | None
@@ -46,7 +50,7 @@ def seed_grid(samples: SurfaceSamples, cells: int) -> SeedGrid:
     sides = high - low + _MARGIN * (high - low).max()
     cell_size = (sides.prod() / cells) ** (1 / 3)
     shape = np.floor(sides / cell_size).astype(np.int32)
-    origin = np.float32((low + high) / 2 / cell_size - shape / 2)
+    origin = ((low + high) / 2 / cell_size - shape / 2).astype(np.float32)
     points = points / np.float32(cell_size) - origin[:, None]
 
     # Each sample bids for its own cell and those on both sides, with its distance in the high bits.
@@ -59,5 +63,5 @@ def seed_grid(samples: SurfaceSamples, cells: int) -> SeedGrid:
     empty = (bids == _EMPTY).reshape(shape)
     filled_from = distance_transform_edt(empty, return_distances=False, return_indices=True)
     triangle = bids.astype(np.int32)[np.ravel_multi_index(tuple(np.asarray(filled_from)), shape)]
-    fields = (axes / cell_size, origin, shape, cell_size, padded(triangle.ravel(), cells))
+    fields = (axes.T / cell_size, origin, shape, cell_size, padded(triangle.ravel(), cells))
     return SeedGrid(*on_device(fields))

@@ -1,7 +1,7 @@
 """The closest point on a triangle mesh, by a walk from a nearby triangle. Pure JAX.
 
 Vectors are tuples of three coordinate arrays here, because XLA vectorises arithmetic on those and
-not reductions over an axis of length three.
+not reductions over an axis of length three. The formulas are jitted so that each is traced once.
 """
 
 from typing import NamedTuple
@@ -24,8 +24,16 @@ class Match(NamedTuple):
     distance: Float[Array, " q"]
 
 
+def rows_of(table: Array, index: Int[Array, "*batch"]) -> Array:
+    """`table[index]` for indices known to be valid, which spares every element a check."""
+    batch = index.ndim
+    axes = jax.lax.GatherDimensionNumbers(tuple(range(batch, batch + table.ndim - 1)), (0,), (0,))
+    sizes = (1, *table.shape[1:])
+    return jax.lax.gather(table, index[..., None], axes, sizes, mode="promise_in_bounds")
+
+
 def _columns(rows: Array, start: int = 0) -> _Vector:
-    return tuple(rows[..., start + axis] for axis in range(3))
+    return tuple(jax.lax.index_in_dim(rows, start + k, -1, keepdims=False) for k in range(3))
 
 
 def _minus(u: _Vector, v: _Vector) -> _Vector:
@@ -40,49 +48,90 @@ def _cross(u: _Vector, v: _Vector) -> _Vector:
     return (u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0])
 
 
-def _unit(u: _Vector) -> _Vector:
-    scale = jax.lax.rsqrt(_dot(u, u) + _TINY)
-    return tuple(x * scale for x in u)
+class _View(NamedTuple):
+    """A triangle as seen from a query. `weights`, of the projection, sum to `normal`'s square."""
+
+    to_query: _Vector
+    ab: _Vector
+    ac: _Vector
+    normal: _Vector
+    weights: _Vector
 
 
-def _rows(table: Array, index: Array) -> Array:
-    return table.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
-
-
-def _relative_corners(corners: Array, triangle: Array, query: _Vector) -> list[_Vector]:
-    rows = _rows(corners, triangle)
-    return [_minus(_columns(rows, start), query) for start in (0, 3, 6)]
-
-
-def _projection(a: _Vector, b: _Vector, c: _Vector) -> tuple[_Vector, _Vector]:
-    """Normal of a triangle, and unnormalised barycentric weights of the origin's projection."""
-    ab, bc = _minus(b, a), _minus(c, b)
-    normal = _cross(ab, bc)
-    edges = ((b, bc), (c, _minus(a, c)), (a, ab))
-    return normal, tuple(_dot(normal, _cross(start, edge)) for start, edge in edges)
-
-
-def _closest_weights(a: _Vector, b: _Vector, c: _Vector) -> tuple[_Vector, _Vector, Array]:
-    """Barycentric weights of a triangle's point nearest the origin, its normal, and "inside"."""
-    normal, projected = _projection(a, b, c)
-    inside = (projected[0] > 0) & (projected[1] > 0) & (projected[2] > 0)
-    along, squared = [], []
-    for start, end in ((b, c), (c, a), (a, b)):
-        edge = _minus(end, start)
-        share = jnp.clip(-_dot(start, edge) / (_dot(edge, edge) + _TINY), 0, 1)
-        foot = tuple(x + share * e for x, e in zip(start, edge, strict=True))
-        along.append(share)
-        squared.append(_dot(foot, foot))
-    first = (squared[0] <= squared[1]) & (squared[0] <= squared[2])
-    second = ~first & (squared[1] <= squared[2])
-    on_edge = (
-        jnp.where(first, 0, jnp.where(second, along[1], 1 - along[2])),
-        jnp.where(first, 1 - along[0], jnp.where(second, 0, along[2])),
-        jnp.where(first, along[0], jnp.where(second, 1 - along[1], 0)),
+def _view(corners: Float[Array, "*batch 9"], queries: Float[Array, "*#batch 3"]) -> _View:
+    a = _columns(corners)
+    to_query, ab, ac = (
+        _minus(point, a)
+        for point in (_columns(queries), _columns(corners, 3), _columns(corners, 6))
     )
-    total = projected[0] + projected[1] + projected[2]
-    weights = (jnp.where(inside, p / total, e) for p, e in zip(projected, on_edge, strict=True))
-    return tuple(weights), normal, inside
+    normal = _cross(ab, ac)
+    turned = _cross(to_query, normal)
+    of_b, of_c = -_dot(ac, turned), _dot(ab, turned)
+    return _View(to_query, ab, ac, normal, (_dot(normal, normal) - of_b - of_c, of_b, of_c))
+
+
+def _is_inside(view: _View) -> Array:
+    return jnp.minimum(jnp.minimum(view.weights[0], view.weights[1]), view.weights[2]) > 0
+
+
+def _edges(view: _View) -> list[tuple[Array, Array]]:
+    """For ab, ac and bc: how far along it the nearest point lies, and its squared distance."""
+
+    def nearest(to_query: _Vector, edge: _Vector) -> tuple[Array, Array]:
+        length, along = _dot(edge, edge) + _TINY, _dot(to_query, edge)
+        share = jax.lax.clamp(0.0, along / length, 1.0)
+        gap = tuple(x - share * e for x, e in zip(to_query, edge, strict=True))
+        return share, _dot(gap, gap)
+
+    from_b = nearest(_minus(view.to_query, view.ab), _minus(view.ac, view.ab))
+    return [nearest(view.to_query, view.ab), nearest(view.to_query, view.ac), from_b]
+
+
+@jax.jit
+def _next_triangle(
+    corners: Array, across: Array, queries: Array, previous: Array, current: Array
+) -> Array:
+    """Cross the edge that the query lies furthest beyond, but never straight back."""
+    weights = _view(corners, queries).weights
+    best, lowest = current, jnp.zeros_like(weights[0])
+    for weight, neighbour in zip(weights, _columns(across), strict=True):
+        better = (weight < lowest) & (neighbour != previous) & (neighbour != current)
+        best, lowest = (
+            jax.lax.select(better, neighbour, best),
+            jax.lax.select(better, weight, lowest),
+        )
+    return best
+
+
+@jax.jit
+def _squared_distance(corners: Array, queries: Array) -> Array:
+    view = _view(corners, queries)
+    (_, ab), (_, ac), (_, bc) = _edges(view)
+    to_plane = _dot(view.to_query, view.normal) ** 2 / _dot(view.normal, view.normal)
+    return jax.lax.select(_is_inside(view), to_plane, jnp.minimum(jnp.minimum(ab, ac), bc))
+
+
+@jax.jit
+def _match(triangle: Array, corners: Float[Array, "q 9"], queries: Float[Array, "q 3"]) -> Match:
+    view = _view(corners, queries)
+    (on_ab, ab), (on_ac, ac), (on_bc, bc) = _edges(view)
+    inside, total = _is_inside(view), _dot(view.normal, view.normal)
+    is_ab, is_ac = (ab <= ac) & (ab <= bc), ac <= bc
+    of_b = jnp.where(is_ab, on_ab, jnp.where(is_ac, 0, 1 - on_bc))
+    of_c = jnp.where(is_ab, 0, jnp.where(is_ac, on_ac, on_bc))
+    of_b = jnp.where(inside, view.weights[1] / total, of_b)[:, None]
+    of_c = jnp.where(inside, view.weights[2] / total, of_c)[:, None]
+    of_b, of_c, inside = jax.lax.optimization_barrier((of_b, of_c, inside))
+
+    a, b, c = jnp.split(corners, 3, axis=1)
+    gap = (queries - a) - of_b * (b - a) - of_c * (c - a)
+    squared = _dot(_columns(gap), _columns(gap))
+    # On the surface the gap is rounding noise, and only the normal gives a direction.
+    use_normal = inside | (squared**2 < 1e-12 * total)
+    direction = jnp.where(use_normal[:, None], jnp.stack(view.normal, axis=1), gap)
+    direction *= jax.lax.rsqrt(jnp.where(use_normal, total, squared) + _TINY)[:, None]
+    weights = jnp.concatenate([1 - of_b - of_c, of_b, of_c], axis=1)
+    return Match(triangle, weights, queries - gap, direction, jnp.sqrt(squared))
 
 
 def walk(
@@ -91,56 +140,32 @@ def walk(
     seeds: Int[Array, "seeds q"],
     queries: Float[Array, "q 3"],
     steps: int,
-    *,
-    check_neighbours: bool = True,
 ) -> Match:
     """Walk `steps` triangles towards each query from each of its seeds, and keep the closest end.
 
-    A step crosses an edge that the query lies beyond, never straight back. Nothing is
-    differentiated: a distance's gradient follows from holding the match fixed.
+    One seed makes a rough search, which takes the walk's end as it is. Nothing is differentiated:
+    a distance's gradient follows from holding the match fixed.
     """
     corners, queries = jax.lax.stop_gradient((corners, queries))
-    query = _columns(queries)
 
     def step(_: int, path: tuple[Array, Array]) -> tuple[Array, Array]:
         previous, current = path
-        _, weights = _projection(*_relative_corners(corners, current, query))
-        best, lowest = current, jnp.zeros_like(weights[0])
-        for weight, across in zip(weights, _columns(_rows(neighbours, current)), strict=True):
-            better = (weight < lowest) & (across != previous) & (across != current)
-            best, lowest = jnp.where(better, across, best), jnp.where(better, weight, lowest)
-        return jnp.where(best == current, previous, current), best
+        tables = rows_of(corners, current), rows_of(neighbours, current)
+        best = _next_triangle(*tables, queries, previous, current)
+        return jax.lax.select(best == current, previous, current), best
 
-    def foot(triangle: Array) -> tuple[_Vector, _Vector, _Vector, Array]:
-        a, b, c = _relative_corners(corners, triangle, query)
-        weights, normal, inside = _closest_weights(a, b, c)
-        offset = tuple(_dot(weights, column) for column in zip(a, b, c, strict=True))
-        return offset, weights, normal, inside
-
-    def nearest(candidates: Int[Array, "k q"]) -> Int[Array, " q"]:
-        offsets = foot(candidates)[0]
-        squared = jax.lax.optimization_barrier(_dot(offsets, offsets))
-        best, lowest = candidates[0], squared[0]
-        for candidate, value in zip(candidates[1:], squared[1:], strict=True):
-            best, lowest = jnp.where(value < lowest, candidate, best), jnp.minimum(value, lowest)
-        return best
+    def closer(best: tuple[Array, Array], candidates: Array) -> tuple[Array, Array]:
+        triangle, lowest = best
+        squared = _squared_distance(rows_of(corners, candidates), queries)
+        for candidate, value in zip(candidates, jax.lax.optimization_barrier(squared), strict=True):
+            triangle = jax.lax.select(value < lowest, candidate, triangle)
+            lowest = jnp.minimum(value, lowest)
+        return triangle, lowest
 
     _, ends = jax.lax.fori_loop(0, steps, step, (seeds, seeds))
-    triangle = nearest(ends) if len(ends) > 1 else ends[0]
-    if check_neighbours:
+    best = ends[0], jnp.full(len(queries), jnp.inf, queries.dtype)
+    if len(seeds) > 1:
+        best = closer(best, ends)
         # In a hollow the query projects into several triangles, and a walk stops at the first.
-        triangle = nearest(jnp.concatenate([triangle[None], _rows(neighbours, triangle).T]))
-    offset, weights, normal, inside = foot(triangle)
-    distance = jnp.sqrt(_dot(offset, offset))
-    # On the surface the offset is rounding noise, and only the normal gives a direction.
-    use_normal = inside | (distance**4 < 1e-12 * _dot(normal, normal))
-    direction = _unit(
-        tuple(jnp.where(use_normal, n, -x) for n, x in zip(normal, offset, strict=True))
-    )
-    return Match(
-        triangle,
-        jnp.stack(weights, -1),
-        queries + jnp.stack(offset, -1),
-        jnp.stack(direction, -1),
-        distance,
-    )
+        best = closer(best, rows_of(neighbours, best[0]).T)
+    return _match(best[0], rows_of(corners, best[0]), queries)

@@ -7,14 +7,14 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from gpjax_mm.errors import InputError
-from gpjax_mm.geometry.arrays import on_device
+from gpjax_mm.geometry.arrays import on_device, padded
 from gpjax_mm.geometry.locate import locate
 from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.geometry.sampling import sample_surface
 from gpjax_mm.geometry.seed_grid import SeedGrid, seed_grid
 from gpjax_mm.geometry.simplify import simplify
 from gpjax_mm.geometry.topology import neighbours
-from gpjax_mm.geometry.walk import Match, walk
+from gpjax_mm.geometry.walk import Match, rows_of, walk
 from gpjax_mm.models.low_rank import LowRankGP
 
 _PULLBACKS, _STEPS = 4, 4
@@ -25,7 +25,8 @@ class CoarseModel(eqx.Module):
     """Nodes that move with the model, in coordinates relative to `centre`.
 
     `points` lie on the model's surface. `vertices` lie just off it, where their flat triangles
-    follow the curved surface best; both take the same displacement.
+    follow the curved surface best; both take the same displacement. Spare rows have no weight, and
+    let different references share compiled programs.
     """
 
     centre: Float[Array, "3"]
@@ -36,6 +37,7 @@ class CoarseModel(eqx.Module):
     weights: Float[Array, " nodes"]
     basis: Float[Array, "nodes 3 rank"]
     triangles: Int[Array, "triangles 3"]
+    corners: Float[Array, "triangles 3 3"]
     neighbours: Int[Array, "triangles 3"]
     grid: SeedGrid
 
@@ -55,17 +57,22 @@ class CoarseModel(eqx.Module):
         Without normals the search is rough.
         """
         displacement, points = jax.lax.stop_gradient((displacement, points))
-        moves = sum(displacement[self.triangles[:, k]] for k in range(3)) / 3
-        on_mean = jax.lax.fori_loop(
-            0, _PULLBACKS, lambda _, x: points - moves[self.grid(x)], points
-        )
-        corners = (self.vertices + displacement)[self.triangles].reshape(-1, 9)
-        seeds, exact = self.grid.seeds(on_mean, normals), normals is not None
-        steps = _STEPS if exact else _STEPS // 2
-        return walk(corners, self.neighbours, seeds, points, steps, check_neighbours=exact)
+        moves = rows_of(displacement, self.triangles)
+        corners = (self.corners + moves).reshape(-1, 9)
+        moves = (moves[:, 0] + moves[:, 1] + moves[:, 2]) / 3
+
+        def pull_back(_: int, on_mean: Array) -> Array:
+            return points - rows_of(moves, self.grid(on_mean))
+
+        seeds = self.grid.seeds(jax.lax.fori_loop(0, _PULLBACKS, pull_back, points), normals)
+        steps = _STEPS // 2 if normals is None else _STEPS
+        return walk(corners, self.neighbours, seeds, points, steps)
+
+    def mesh(self) -> Mesh:
+        return Mesh(self.vertices, self.triangles)
 
 
-def coarse_model(model: LowRankGP, nodes: int = 1000) -> CoarseModel:
+def coarse_model(model: LowRankGP, nodes: int = 1024) -> CoarseModel:
     """The model on about `nodes` vertices, or on its own if it has fewer."""
     mean = Mesh(model.mean, model.reference.triangles)
     if not (model.is_shape and mean.area_vectors().any()):
@@ -75,29 +82,35 @@ def coarse_model(model: LowRankGP, nodes: int = 1000) -> CoarseModel:
 
 def coarser_model(model: CoarseModel, nodes: int, modes: Int[np.ndarray, " kept"]) -> CoarseModel:
     """Some modes of a coarse model on yet fewer nodes, with the origin as its centre."""
-    mesh, basis = Mesh(model.vertices, model.triangles), np.asarray(model.basis)[..., modes]
-    return _coarsened(mesh, basis, np.zeros(3), nodes)
+    return _coarsened(model.mesh(), np.asarray(model.basis)[..., modes], np.zeros(3), nodes)
 
 
 def _coarsened(
     mean: Mesh, basis: Float[np.ndarray, "n 3 rank"], centre: Float[np.ndarray, "3"], nodes: int
 ) -> CoarseModel:
     mean = mean.with_vertices(mean.vertices - centre)
-    coarse = simplify(mean, 2 * nodes)
+    coarse = simplify(mean, 2 * nodes - 8)
+    if len(coarse.vertices) > nodes:  # A boundary has more vertices for each triangle.
+        coarse = simplify(mean, max(nodes // 2, 2 * nodes - 8 - 4 * (len(coarse.vertices) - nodes)))
+    capacity = 2 ** int(np.ceil(np.log2(max(len(coarse.vertices), len(coarse.triangles) / 2))))
     found = locate(mean, coarse.vertices)
     corner_basis = basis[mean.triangles[found.triangle]]
     normals = mean.area_vectors()[found.triangle]
     normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-300)
-    fields = {
-        "centre": centre,
-        "area": mean.vertex_areas().sum(),
+    by_node = {
         "points": found.points,
         "vertices": coarse.vertices,
         "normals": normals,
         "weights": coarse.vertex_weights(),
         "basis": np.einsum("qk,qkdr->qdr", found.weights, corner_basis),
+    }
+    by_triangle = {
         "triangles": coarse.triangles,
+        "corners": coarse.vertices[coarse.triangles],
         "neighbours": neighbours(coarse.triangles),
     }
+    fields = {"centre": centre, "area": mean.vertex_areas().sum()}
+    fields |= {name: padded(rows, capacity) for name, rows in by_node.items()}
+    fields |= {name: padded(rows, 2 * capacity) for name, rows in by_triangle.items()}
     grid = seed_grid(sample_surface(coarse, _SAMPLES_PER_NODE * nodes), _CELLS_PER_NODE * nodes)
     return CoarseModel(**on_device(fields), grid=grid)

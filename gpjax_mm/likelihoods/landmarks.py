@@ -26,12 +26,12 @@ class LandmarkTerm(AbstractResidualTerm):
     zero weight, so that the terms of all targets have the same shapes.
     """
 
+    noise: AbstractNoise
     points: Float[Array, "k 3"]
     basis: Float[Array, "k 3 rank"]
     observed: Float[Array, "k 3"]
     whitening: Float[Array, "k 3 3"]
     weights: Float[Array, " k"]
-    noise: AbstractNoise = Normal()
     handedness: Float[ArrayLike, ""] = 1.0
 
     def residuals(self, params: Params) -> Residuals:
@@ -57,9 +57,9 @@ def landmarks(
         )
     mean = Mesh(model.mean, model.reference.triangles)
     centre, rows = mean.centre(), [known.index(name) for name in observed.ids]
-    sd = _SD_SHARE * np.sqrt(mean.vertex_areas().sum()) if sd is None else sd
+    variance = _SD_SHARE**2 * mean.vertex_areas().sum() if sd is None else sd**2
     stated = observed.covariances.any(axis=(1, 2), keepdims=True)
-    variances, axes = np.linalg.eigh(np.where(stated, observed.covariances, sd**2 * np.eye(3)))
+    variances, axes = np.linalg.eigh(np.where(stated, observed.covariances, variance * np.eye(3)))
     variances = np.maximum(variances, _FLATTEST_SD**2 * variances[:, -1:])
 
     def spread(values: np.ndarray) -> np.ndarray:
@@ -71,4 +71,4 @@ def landmarks(
     whitening = axes.transpose(0, 2, 1) / np.sqrt(variances)[..., None]
     observations = map(spread, (observed.points - centre, whitening, np.ones(len(rows))))
     fields = on_device((points - centre, basis, *observations))
-    return LandmarkTerm(*fields, handedness=1.0 - 2.0 * mirrored)
+    return LandmarkTerm(Normal(), *fields, 1.0 - 2.0 * mirrored)

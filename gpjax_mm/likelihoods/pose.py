@@ -43,9 +43,9 @@ class UniformRotation(AbstractResidualTerm):
 
 
 class PoseTerm(AbstractResidualTerm):
+    noise: AbstractNoise
     rotation: Float[Array, "3"]
     translation: Float[Array, "3"]
-    noise: AbstractNoise
     is_prior: ClassVar[bool] = True
 
     def residuals(self, params: Params) -> Residuals:
@@ -67,4 +67,4 @@ def pose(
 ) -> PoseTerm:
     """A normal prior around a pose that is roughly known; `rotation_sd` is in radians."""
     scales = jnp.repeat(jnp.array([rotation_sd, translation_sd], float), 3)
-    return PoseTerm(jnp.asarray(rotation, float), jnp.asarray(translation, float), Normal(scales))
+    return PoseTerm(Normal(scales), jnp.asarray(rotation, float), jnp.asarray(translation, float))

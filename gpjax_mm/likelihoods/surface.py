@@ -9,6 +9,7 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from gpjax_mm.geometry.closest_point import Surface, as_surface
 from gpjax_mm.geometry.mesh import Mesh
+from gpjax_mm.geometry.walk import rows_of
 from gpjax_mm.inference.noise import AbstractNoise, Normal
 from gpjax_mm.inference.residuals import AbstractResidualTerm, Jacobian, Residuals
 from gpjax_mm.inference.terms import Params
@@ -37,9 +38,9 @@ class SurfaceTerm(AbstractResidualTerm):
     Weighted by area, all of them together count as `observations` independent ones.
     """
 
+    noise: AbstractNoise
     model: CoarseModel
     target: Surface
-    noise: AbstractNoise
     observations: Float[ArrayLike, ""] = OBSERVATIONS
     handedness: Float[ArrayLike, ""] = 1.0
     samples: int = eqx.field(default=1024, static=True)
@@ -64,8 +65,8 @@ class SurfaceTerm(AbstractResidualTerm):
         back = model.match(
             displacement, rotate(matrix.T, samples - shift), None if self.rough else sample_normals
         )
-        corner_nodes = model.triangles[back.triangle]
-        corners = (model.vertices + displacement)[corner_nodes]
+        corner_nodes = rows_of(model.triangles, back.triangle)
+        corners = rows_of(model.vertices + displacement, corner_nodes)
         feet = _combine(back.weights, corners)
         # Directions follow the model's normals, so that a residual keeps its sign near zero.
         direction = jnp.concatenate([forth.direction, rotate(matrix, back.direction)])
@@ -97,7 +98,9 @@ class SurfaceTerm(AbstractResidualTerm):
         direction = rotate(orientation(rotation, self.handedness).T, pairs.direction)
         forth, back = jnp.split(direction, [len(basis)])
         at_feet = sum(
-            _combine(back * pairs.corner_weights[:, k, None], basis[pairs.corner_nodes[:, k]])
+            _combine(
+                back * pairs.corner_weights[:, k, None], rows_of(basis, pairs.corner_nodes[:, k])
+            )
             for k in range(3)
         )
         jacobian = {
@@ -112,6 +115,7 @@ class SurfaceTerm(AbstractResidualTerm):
         return jnp.sqrt(jnp.sum(weights * values**2) / self.observations)
 
 
+@jax.jit
 def _combine(weights: Float[Array, "n 3"], rows: Float[Array, "n 3 k"]) -> Float[Array, "n k"]:
     """Written out, because XLA fuses three products and not a batch of small matrix products."""
     first, second, third = (weights[:, k, None] * rows[:, k] for k in range(3))
@@ -134,4 +138,4 @@ def surface(
     if isinstance(model, LowRankGP):
         model = coarse_model(model)
     noise = Normal(_NOISE_SHARE * model.area**0.5) if noise is None else noise
-    return SurfaceTerm(model, as_surface(target), noise, observations, 1.0 - 2.0 * mirrored)
+    return SurfaceTerm(noise, model, as_surface(target), observations, 1.0 - 2.0 * mirrored)

@@ -22,10 +22,10 @@ class ICP(AbstractStep):
 
     posterior: LogDensity
     metric: Laplace
-    step: float = 0.4
-    length: float = 2.5
+    step: float = 0.35
+    length: float = 2.0
     max_steps: int = eqx.field(default=32, static=True)
-    acceptance: float = eqx.field(default=0.6, static=True)
+    acceptance: float = eqx.field(default=0.65, static=True)
 
     @property
     def part(self) -> Part:
