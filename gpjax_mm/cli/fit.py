@@ -8,11 +8,11 @@ from dataclasses import fields
 from tqdm import tqdm
 
 from gpjax_mm.cli.terminal import note
-from gpjax_mm.io.atomic import write_bytes
+from gpjax_mm.io.atomic import write_text
 from gpjax_mm.report.fit_page import fit_page
 from gpjax_mm.report.index_page import index_page
 from gpjax_mm.workflows import batch
-from gpjax_mm.workflows.compilation_cache import enable_compilation_cache
+from gpjax_mm.workflows.compilation import enable_compilation_cache
 from gpjax_mm.workflows.fit_files import FitRequest, fit_jobs, plan
 from gpjax_mm.workflows.results import Outcome
 
@@ -46,7 +46,7 @@ def fit_and_print(request: FitRequest, *, reports: bool) -> int:
     ordered = [outcomes[job.folder.name] for job in jobs]
     batch.write_table(request.output, ordered)
     index = request.output / batch.INDEX
-    write_bytes(index, index_page(ordered, reports=reports).encode(errors="replace"))
+    write_text(index, index_page(ordered, reports=reports))
     counts = Counter(o.summary["verdict"] if o.summary else "failed" for o in ordered)
     print(f"{', '.join(f'{count} {verdict}' for verdict, count in counts.items())}: see {index}")
     return 1 if counts["failed"] else 0

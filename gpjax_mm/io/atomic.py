@@ -23,3 +23,8 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
 def write_bytes(path: str | Path, data: bytes) -> None:
     with atomic_path(path) as temporary:
         temporary.write_bytes(data)
+
+
+def write_text(path: str | Path, text: str) -> None:
+    """As UTF-8. A file name in the text may hold bytes that are not, and those become "?"."""
+    write_bytes(path, text.encode(errors="replace"))

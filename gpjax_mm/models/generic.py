@@ -24,17 +24,21 @@ def generic_kernel(reference: Mesh) -> Kernel:
 
 
 def generic_model(
-    reference: Mesh, landmarks: Landmarks | None = None, *, max_rank: int = _MAX_RANK
+    reference: Mesh, landmarks: Landmarks | None = None, *, rank: int | None = None
 ) -> LowRankGP:
     """`generic_kernel` plus uniform growth, less the rigid motions, which the pose explains.
 
+    Without `rank` it leaves out 0.2% of the variance, or has 300 modes if that is fewer.
     A shape mode that imitates a rotation would tie itself to the pose along a curve, and such
     a ridge slows every sampler.
     """
     if not reference.area_vectors().any():
         raise InputError("a reference needs triangles with an area, and this has none")
     kernel, weights = generic_kernel(reference), reference.vertex_weights()
-    modes = scalar_basis(reference, kernel, tolerance=_TOLERANCE, max_rank=max_rank + 6)
+    most = rank or _MAX_RANK
+    # Six modes are lost with the rigid motions.
+    size = {"rank": most + 6} if rank else {"max_rank": most + 6}
+    modes = scalar_basis(reference, kernel, tolerance=_TOLERANCE, **size)
     positions = (reference.vertices - reference.centre()) / reference.radius()
     # Every field here is `functions @ matrix`, so the algebra is done on the small matrices.
     functions = np.column_stack([np.ones(len(weights)), positions, modes])
@@ -47,7 +51,7 @@ def generic_model(
     fields -= rigid @ np.linalg.lstsq(rigid.T @ gram @ rigid, rigid.T @ gram @ fields)[0]
 
     variances, rotation = np.linalg.eigh(fields.T @ gram @ fields)
-    rank = min(max_rank, np.count_nonzero(variances > 1e-9 * variances[-1]))
+    rank = min(most, int(np.count_nonzero(variances > 1e-9 * variances[-1])))
     fields = fields @ rotation[:, ::-1][:, :rank]
     basis = np.float32(functions) @ np.float32(fields).reshape(functions.shape[1], -1)
     return LowRankGP(reference, reference.vertices, basis.reshape(-1, 3, rank), landmarks)

@@ -1,4 +1,4 @@
-"""Many targets into one folder: each on its own, resumable, and never over an input."""
+"""Many targets into one folder: each in a folder of its own, and resumable."""
 
 import hashlib
 import json
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gpjax_mm.errors import InputError, UsageError
+from gpjax_mm.errors import InputError
 from gpjax_mm.io.tables import write_csv, write_json
 from gpjax_mm.workflows.results import Outcome
 
@@ -38,21 +38,6 @@ def digest(path: Path) -> str:
         raise InputError(f"{path}: {error.strerror}") from error
 
 
-def expand(paths: Iterable[Path], suffixes: Iterable[str]) -> list[Path]:
-    """Each path once, with a folder standing for the files in it that have one of the suffixes."""
-    files = {}
-    for path in paths:
-        found = [path]
-        if path.is_dir():
-            visible = (file for file in path.iterdir() if not file.name.startswith("."))
-            found = sorted(file for file in visible if file.suffix.lower() in suffixes)
-            if not found:
-                raise InputError(f"{path}: the folder has no {', '.join(sorted(suffixes))} file")
-        for file in found:
-            files.setdefault(file.resolve(), file)
-    return list(files.values())
-
-
 def folders_for(sources: Sequence[Path], output: Path) -> list[Path]:
     """A folder named by each stem, or by more of the path where another target has that name.
 
@@ -79,13 +64,6 @@ def folders_for(sources: Sequence[Path], output: Path) -> list[Path]:
         return output / names[-1]
 
     return [choose(source, names) for source, names in zip(sources, options, strict=True)]
-
-
-def refuse_overwriting(inputs: Iterable[Path], outputs: Iterable[Path]) -> None:
-    written = {path.resolve() for path in outputs}
-    for path in inputs:
-        if path.resolve() in written:
-            raise UsageError(f"{path}: this input would be overwritten; choose another output")
 
 
 def run_jobs(

@@ -4,17 +4,15 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-import equinox as eqx
 import jax
-import jax.random as jr
 import numpy as np
-from jaxtyping import PRNGKeyArray
 
 from gpjax_mm.inference.diagnostics import ess, rhat
 from gpjax_mm.inference.laplace import Laplace
 from gpjax_mm.inference.metropolis import MHState, mh_run
 from gpjax_mm.inference.proposals.base import ProposalLike
 from gpjax_mm.inference.terms import LogDensity, Params
+from gpjax_mm.workflows.compilation import compiled
 from gpjax_mm.workflows.results import Draws
 
 # Every length is made of pieces of this size, so that one compiled program serves them all.
@@ -37,7 +35,7 @@ class _Chain:
         """The first `length` draws after warm-up, and their log densities."""
         end = self.warmup + length
         while len(self.pieces) * _PIECE < end:
-            self.state, *piece = mh_run(posterior, proposal, self.state, _PIECE)
+            self.state, *piece = compiled(mh_run)(posterior, proposal, self.state, _PIECE)
             self.pieces.append(jax.device_get(tuple(piece)))
             stepped(_PIECE)
         return jax.tree.map(lambda *parts: np.concatenate(parts)[self.warmup : end], *self.pieces)
@@ -62,8 +60,8 @@ def run_chains(
             blocks, densities = jax.tree.map(lambda *parts: np.stack(parts), *runs)
             counts = jax.device_get([(c.state.accepted, c.state.proposed) for c in chains])
             accepted, proposed = np.sum(counts, axis=(0, 2))
-            diagnostics = (jax.tree.map(measure, blocks) for measure in (rhat, ess))
-            return Draws("mcmc", blocks, densities, *diagnostics, float(accepted / proposed))
+            rhats, sizes = pool.map(lambda measure: jax.tree.map(measure, blocks), (rhat, ess))
+            return Draws("mcmc", blocks, densities, rhats, sizes, float(accepted / proposed))
 
         for length in lengths[:-1]:
             if (draws := draws_at(length)).converged:
@@ -71,10 +69,10 @@ def run_chains(
         return draws_at(lengths[-1])
 
 
-def laplace_draws(approximation: Laplace, key: PRNGKeyArray) -> Draws:
-    return Draws("laplace", jax.device_get(_sample(approximation, key)))
-
-
-@eqx.filter_jit
-def _sample(approximation: Laplace, key: PRNGKeyArray) -> Params:
-    return jax.vmap(jax.vmap(approximation.sample))(jr.split(key, (1, _LAPLACE_DRAWS)))
+def laplace_draws(approximation: Laplace, seed: int) -> Draws:
+    """Drawn with NumPy, since compiling a program for it would take longer than the fit."""
+    mean, root = jax.device_get((approximation.mean, approximation.root))
+    flat = np.random.default_rng(seed).standard_normal((1, _LAPLACE_DRAWS, len(root)), root.dtype)
+    names = sorted(mean)
+    offsets = np.split(flat @ root.T, np.cumsum([mean[name].size for name in names])[:-1], axis=2)
+    return Draws("laplace", {n: mean[n] + offset for n, offset in zip(names, offsets, strict=True)})

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from gpjax_mm.errors import InputError
-from gpjax_mm.workflows.compilation_cache import enable_compilation_cache
+from gpjax_mm.workflows.compilation import enable_compilation_cache
 
 try:
     from distributed import Client, KilledWorker, Worker, WorkerPlugin, get_worker
@@ -37,7 +37,7 @@ def _call(name: str, *args: Any) -> Any:
 
 @contextmanager
 def on_cluster(address: str, function: Callable) -> Iterator[tuple[Callable, int]]:
-    """Yield a blocking stand-in for `function`, and how many calls at once keep the cluster busy."""
+    """Yield a blocking stand-in for `function`, and how many calls at once keep all busy."""
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -3,7 +3,6 @@
 import functools
 from typing import NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import jax.random as jr
@@ -24,28 +23,26 @@ from gpjax_mm.workflows.template import Template, as_template, centred
 CHAINS, WARMUP = 4, 50
 # The mirror image must gain this much log density, or a symmetric object would pick at random.
 MIRROR_MARGIN = 10.0
-_NOISE_FLOOR = 0.001  # Of the root of the area: the coarse mesh resolves no less.
+_NOISE_FLOOR = 0.0015  # Of the root of the area: what the coarse mesh and the basis resolve.
 _NOISE_SHRINKS = (0.5, 0.95)
 _DATA_WEIGHTS = ((0.3, 0.6, 1.0, 1.0, 1.0), (1.0, 1.0, 1.0, 1.0, 1.0))
 
 
 class Mode(NamedTuple):
-    """The MAP. `mirror_gain` is the log density that the rough mirrored fit gains over the plain."""
+    """The MAP. `mirror_gain` is what the rough mirrored fit gains in log density."""
 
     params: Params
     noise: Scalar
-    mirrored: Bool[Array, ""]
+    handedness: Scalar
     mirror_gain: Scalar
     precision: Float[Array, "size size"]
 
     def posterior(
         self, template: Template, target: Surface, landmarks: LandmarkTerm | None
     ) -> Posterior:
-        handedness = jnp.where(self.mirrored, -1.0, 1.0)
-        return template.full.posterior(target, landmarks, self.noise, handedness)
+        return template.full.posterior(target, landmarks, self.noise, self.handedness)
 
 
-@jax.jit
 def find_mode(
     template: Template, target: Surface, landmarks: LandmarkTerm | None, mirror: ArrayLike
 ) -> Mode:
@@ -62,23 +59,21 @@ def find_mode(
 
     def climb(mode: Mode, stage: tuple[Scalar, Array]) -> tuple[Mode, None]:
         shrink, weights = stage
-        distance = mode.posterior(template, target, landmarks).terms[-1].rms_distance(mode.params)
+        distance = template.full.surface(target, floor, mode.handedness).rms_distance(mode.params)
         mode = mode._replace(noise=jnp.maximum(shrink * distance, floor))
         posterior = mode.posterior(template, target, landmarks)
         params, expansion = gauss_newton(posterior, mode.params, weights)
         return mode._replace(params=params, precision=expansion.precision), None
 
     size = len(template.full.modes) + 6
-    mode = Mode(start, floor, mirrored, gain, jnp.zeros((size, size)))
+    mode = Mode(start, floor, sides[mirrored.astype(int)], gain, jnp.zeros((size, size)))
     return jax.lax.scan(climb, mode, (jnp.array(_NOISE_SHRINKS), jnp.array(_DATA_WEIGHTS)))[0]
 
 
-@eqx.filter_jit
 def approximate(posterior: Posterior, mode: Mode, key: PRNGKeyArray) -> Laplace:
     return smoothed_laplace(posterior, Laplace(mode.params, mode.precision), key)
 
 
-@eqx.filter_jit
 def start_chain(proposal: ICP, key: PRNGKeyArray) -> MHState:
     """Each chain starts at its own draw from the approximation, so that R-hat has power."""
     start_key, chain_key = jr.split(key)
@@ -149,4 +144,6 @@ def _fit(
     draws, densities, acceptance = jax.vmap(run_chain)(keys[1:])
     params, draws = (p | {"translation": p["translation"] + offset} for p in (mode.params, draws))
     covariance = proposal.metric.covariance
-    return Fit(params, covariance, mode.noise, mode.mirrored, draws, densities, acceptance.mean())
+    return Fit(
+        params, covariance, mode.noise, mode.handedness < 0, draws, densities, acceptance.mean()
+    )

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gpjax_mm.errors import InputError, UsageError
-from gpjax_mm.io.atomic import write_bytes
+from gpjax_mm.io.atomic import write_text
 from gpjax_mm.io.landmarks import LANDMARK_SUFFIXES, write_landmarks
 from gpjax_mm.io.meshes import MESH_SUFFIXES, read_mesh, write_mesh
 from gpjax_mm.io.posterior import write_posterior
@@ -16,6 +16,7 @@ from gpjax_mm.workflows import batch
 from gpjax_mm.workflows.chains import cores
 from gpjax_mm.workflows.fit_surface import SurfaceFitter
 from gpjax_mm.workflows.inputs import Notify, landmarks_on, load_model, naming
+from gpjax_mm.workflows.paths import expand, refuse_overwriting
 from gpjax_mm.workflows.results import Outcome, SurfaceFit
 
 REPORT = "report.html"
@@ -52,7 +53,7 @@ def save_fit(folder: str | Path, fit: SurfaceFit) -> None:
 
 def plan(request: FitRequest, notify: Notify) -> list[batch.Job]:
     """One job for each target. Raises before anything is written if the request is unsafe."""
-    sources = batch.expand(request.targets, MESH_SUFFIXES)
+    sources = expand(request.targets, MESH_SUFFIXES)
     clicked = _target_landmark_files(request.target_landmarks, sources, notify)
     jobs = [
         batch.Job({"target": source} | ({"landmarks": file} if file else {}), folder)
@@ -63,7 +64,7 @@ def plan(request: FitRequest, notify: Notify) -> list[batch.Job]:
     inputs = [request.model, request.landmarks, *sources, *clicked]
     outputs = [job.folder / file for job in jobs for file in (*_FILES, batch.SUMMARY)]
     outputs += [request.output / batch.TABLE, request.output / batch.INDEX]
-    batch.refuse_overwriting(filter(None, inputs), outputs)
+    refuse_overwriting(inputs, outputs)
     return jobs
 
 
@@ -105,8 +106,7 @@ def fit_jobs(
             def write() -> dict[str, Any]:
                 save_fit(job.folder, fit)
                 if page is not None:
-                    html = page(job.folder.name, fit)
-                    write_bytes(job.folder / REPORT, html.encode(errors="replace"))
+                    write_text(job.folder / REPORT, page(job.folder.name, fit))
                 return fit.summary
 
             return write
@@ -124,7 +124,7 @@ def _target_landmark_files(
             raise UsageError(f"{given}: several targets need a folder of landmark files, one each")
         return [given]
     by_stem: dict[str, list[Path]] = {}
-    for file in batch.expand([given], {Path(f"_{s}").suffix for s in LANDMARK_SUFFIXES}):
+    for file in expand([given], {Path(f"_{s}").suffix for s in LANDMARK_SUFFIXES}):
         by_stem.setdefault(file.stem.casefold().removesuffix(".mrk"), []).append(file)
     stems = [source.stem.casefold() for source in sources]
     if not by_stem.keys() & stems:

@@ -20,6 +20,7 @@ from gpjax_mm.models.generic import generic_model
 from gpjax_mm.models.low_rank import LowRankGP
 from gpjax_mm.workflows import verdict
 from gpjax_mm.workflows.chains import laplace_draws, run_chains
+from gpjax_mm.workflows.compilation import compiled
 from gpjax_mm.workflows.fit import CHAINS, WARMUP, approximate, chain_layout, find_mode, start_chain
 from gpjax_mm.workflows.results import SurfaceFit
 from gpjax_mm.workflows.template import prepare_model
@@ -74,12 +75,12 @@ class SurfaceFitter:
             moved = Landmarks(landmarks.ids, points, landmarks.covariances / scale**2)
             term = landmark_term(self.model, moved)
 
-        mode = find_mode(self.template, surface, term, self.mirror)
+        mode = compiled(find_mode)(self.template, surface, term, np.bool_(self.mirror))
         posterior = mode.posterior(self.template, surface, term)
         chains, length = chain_layout(self.samples or 0)
         metric_key, *chain_keys = _keys(self.seed)
-        approximation = approximate(posterior, mode, metric_key)
-        params, mirrored = jax.device_get(mode.params), bool(mode.mirrored)
+        approximation = compiled(approximate)(posterior, mode, metric_key)
+        params, mirrored = jax.device_get(mode.params), float(mode.handedness) < 0
         root = np.asarray(approximation.root)
         if not np.isfinite(root).all():
             raise InputError("no fit was found: the mesh is nothing like the model")
@@ -88,12 +89,12 @@ class SurfaceFitter:
         doubts += verdict.shape_doubts(self.mean, shape, params["shape"])
 
         if self.samples == 0:
-            draws = laplace_draws(approximation, chain_keys[0])
+            draws = laplace_draws(approximation, self.seed)
         else:
             # More draws cannot mend a fit that is already in doubt.
             lengths = [length] if self.samples else _LENGTHS[: 1 if doubts else None]
             proposal, steps = ICP(posterior, approximation), chains * (WARMUP + lengths[0])
-            states = [start_chain(proposal, key) for key in chain_keys[:chains]]
+            states = [compiled(start_chain)(proposal, key) for key in chain_keys[:chains]]
             draws = run_chains(posterior, proposal, states, lengths, lambda n: progress(n / steps))
             root = covariance_root(draws)
         translations = draws.blocks["translation"] * np.float64(scale) + (origin - self.centre)

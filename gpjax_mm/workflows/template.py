@@ -6,7 +6,6 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from gpjax_mm.geometry.arrays import on_device
 from gpjax_mm.geometry.closest_point import Surface
-from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.geometry.sampling import principal_axes, sample_surface
 from gpjax_mm.inference.noise import Normal
 from gpjax_mm.inference.terms import Posterior
@@ -17,7 +16,7 @@ from gpjax_mm.likelihoods.surface import SurfaceTerm
 from gpjax_mm.models.low_rank import LowRankGP
 
 # Nodes and modes of the two rough levels.
-_SEARCH, _REFINE = (96, 12), (256, 48)
+_SEARCH, _REFINE = (64, 12), (256, 48)
 
 
 class Level(eqx.Module):
@@ -40,8 +39,11 @@ class Level(eqx.Module):
         if landmarks is not None:
             changes = (landmarks.basis[..., self.modes], handedness)
             total += eqx.tree_at(lambda term: (term.basis, term.handedness), landmarks, changes)
+        return total + self.surface(target, noise, handedness)
+
+    def surface(self, target: Surface, noise: ArrayLike, handedness: ArrayLike) -> SurfaceTerm:
         options = {"handedness": handedness, "samples": self.samples, "rough": self.rough}
-        return total + SurfaceTerm(self.model, target, Normal(noise), **options)
+        return SurfaceTerm(Normal(noise), self.model, target, **options)
 
 
 class Template(eqx.Module):
@@ -66,10 +68,10 @@ def prepare_model(model: LowRankGP) -> Template:
     largest_first = np.argsort(-weights @ np.sum(np.square(full.basis), axis=1), kind="stable")
 
     def level(nodes: int, rank: int) -> Level:
-        modes, samples = largest_first[:rank], 2 ** int(np.log2(nodes))
-        return Level(coarser_model(full, nodes, modes), on_device(modes), samples, rough=True)
+        modes = largest_first[:rank]
+        return Level(coarser_model(full, nodes, modes), on_device(modes), nodes, rough=True)
 
-    search, mesh = level(*_SEARCH), Mesh(full.vertices, full.triangles)
+    search, mesh = level(*_SEARCH), full.mesh()
     rows = np.sqrt(weights)[:, None, None] * np.asarray(full.basis)[..., np.asarray(search.modes)]
     rows = np.float64(rows).reshape(-1, len(search.modes))
     # The ridge keeps a model that cannot grow from trying with absurd coefficients.

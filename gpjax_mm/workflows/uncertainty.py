@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Array, Float
 
 from gpjax_mm.inference.terms import Params
 from gpjax_mm.likelihoods.pose import orientation
@@ -21,11 +21,11 @@ def covariance_root(draws: Draws) -> Float[np.ndarray, "size size"]:
     """A square root of the draws' covariance, over the sorted blocks."""
     flat = np.concatenate([draws.blocks[name] for name in sorted(draws.blocks)], axis=2)
     flat = np.float64(flat).reshape(-1, flat.shape[2])
-    return np.linalg.qr(flat - flat.mean(axis=0), mode="r").T / np.sqrt(len(flat) - 1)
+    return np.transpose(np.linalg.qr(flat - flat.mean(axis=0), mode="r")) / np.sqrt(len(flat) - 1)
 
 
 @jax.jit
-def _orientation_and_slope(rotation: np.ndarray, handedness: float) -> tuple[jax.Array, jax.Array]:
+def _orientation_and_slope(rotation: Array, handedness: float) -> tuple[Array, Array]:
     return orientation(rotation, handedness), jax.jacfwd(orientation)(rotation, handedness)
 
 
@@ -44,7 +44,7 @@ def place(
     # In the model's frame a change of pose is an affine map of the point.
     turn = np.einsum("ia,ijk,kc->jac", matrix, slope, rotation_root)
     affine = np.concatenate([turn, (matrix.T @ translation_root)[None]]).reshape(4, -1)
-    homogeneous = np.float32(np.column_stack([points, np.ones(len(points))]))
+    homogeneous = np.column_stack([points, np.ones(len(points))]).astype(np.float32)
     covariances = np.empty((len(points), 3, 3))
     for block in row_blocks(len(points), 3 * root.shape[1]):
         spread = basis[block].reshape(-1, len(shape_root)) @ shape_root

@@ -13,6 +13,7 @@ _DISTORTION, _DISTORTED_AREA_LIMIT = 3.0, 0.02
 _PRIOR_SDS = 4.0
 _OTHER_SIDE_GAIN = 50.0
 _LANDMARK_SDS = 5.0
+_OTHER_KIND = "the target may be another kind of object, or only a part of one."
 
 
 def surface_doubts(
@@ -26,8 +27,8 @@ def surface_doubts(
     mean = np.mean([weights @ gaps for weights, gaps in sides])
     if mean > _MEAN_DISTANCE_LIMIT * size:
         return [
-            f"The fit lies {mean:.3g} from the target on average, where {_MEAN_DISTANCE_LIMIT * size:.3g} "
-            "is the most to expect: the target may be another kind of object, or only a part of one."
+            f"The fit lies {mean:.3g} from the target on average, and "
+            f"{_MEAN_DISTANCE_LIMIT * size:.3g} is the most to expect: {_OTHER_KIND}"
         ]
     missing, extra = (weights @ (gaps > _FAR * size) for weights, gaps in sides)
     doubts = []
@@ -47,13 +48,12 @@ def shape_doubts(mean: Mesh, shape: Mesh, coefficients: Float[np.ndarray, " rank
     ratios /= np.linalg.norm(after, axis=1).sum() / areas.sum()
     distorted = areas @ ((ratios < 1 / _DISTORTION) | (ratios > _DISTORTION)) / areas.sum()
     rank, squared = len(coefficients), float(np.sum(coefficients**2))
-    cause = "the target may be another kind of object, or only a part of one."
     if distorted > _DISTORTED_AREA_LIMIT:
-        return [f"{distorted:.0%} of the fitted surface is folded, crushed or torn: {cause}"]
+        return [f"{distorted:.0%} of the fitted surface is folded, crushed or torn: {_OTHER_KIND}"]
     if np.sqrt(squared) > np.sqrt(rank) + _PRIOR_SDS:
         return [
             f"The shape is very unlikely under the model ({np.sqrt(squared / rank):.1f} standard "
-            f"deviations a mode): {cause}"
+            f"deviations a mode): {_OTHER_KIND}"
         ]
     return []
 
