@@ -70,5 +70,5 @@ def landmarks(
     points, basis = model.at(model.landmarks.points)
     whitening = axes.transpose(0, 2, 1) / np.sqrt(variances)[..., None]
     observations = map(spread, (observed.points - centre, whitening, np.ones(len(rows))))
-    fields = on_device((points - centre, basis, *observations))
-    return LandmarkTerm(Normal(), *fields, 1.0 - 2.0 * mirrored)
+    fields = on_device((points - centre, basis, *observations, 1.0 - 2.0 * mirrored))
+    return LandmarkTerm(Normal(), *fields)

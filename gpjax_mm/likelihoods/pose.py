@@ -10,10 +10,12 @@ from typing import ClassVar
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
+from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.inference.noise import AbstractNoise, Normal
 from gpjax_mm.inference.residuals import AbstractResidualTerm, Residuals
 from gpjax_mm.inference.terms import Params
-from gpjax_mm.rotations import rotation_matrix, rotation_vector
+from gpjax_mm.models.low_rank import LowRankGP
+from gpjax_mm.rotations import rotate, rotation_matrix, rotation_vector
 
 
 def pose_of(params: Params) -> tuple[Float[Array, "3"], Float[Array, "3"]]:
@@ -24,6 +26,17 @@ def pose_of(params: Params) -> tuple[Float[Array, "3"], Float[Array, "3"]]:
 def orientation(rotation: Float[Array, "3"], handedness: ArrayLike) -> Float[Array, "3 3"]:
     """The matrix R M."""
     return rotation_matrix(rotation) * jnp.array([handedness, 1, 1])
+
+
+def posed_vertices(
+    model: LowRankGP, params: Params, *, mirrored: ArrayLike = False
+) -> Float[Array, "n 3"]:
+    """The model's vertices under `params`, in the target's frame. The model is not traced."""
+    centre = Mesh(model.mean, model.reference.triangles).centre()
+    displacement = jnp.matmul(model.basis, params["shape"], precision="highest")
+    rotation, translation = pose_of(params)
+    matrix = orientation(rotation, 1.0 - 2.0 * mirrored)
+    return rotate(matrix, displacement + (model.mean - centre)) + (translation + centre)
 
 
 class UniformRotation(AbstractResidualTerm):
