@@ -4,11 +4,11 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import jax.random as jr
+import numpy as np
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float, PRNGKeyArray, Scalar
 
 from gpjax_mm.inference.gauss_newton import regularised_cholesky
-from gpjax_mm.inference.residuals import AbstractResidualTerm
 from gpjax_mm.inference.terms import LogDensity, Params, as_posterior
 
 _SMOOTHING_ROUNDS, _SMOOTHING_PAIRS = 2, 6
@@ -58,23 +58,18 @@ def laplace(posterior: LogDensity, mode: Params) -> Laplace:
 
 
 @eqx.filter_jit
-def smoothed_laplace(posterior: LogDensity, approximation: Laplace, key: PRNGKeyArray) -> Laplace:
+def smoothed_laplace(posterior: LogDensity, approximation: Laplace) -> Laplace:
     """The approximation again, with residuals linearised over its own spread, not at one point.
 
     A scanned surface is bumpy at scales far below the posterior's width. Linearised at the mode,
     the bumps seem to stop the model from sliding, and the approximation comes out too narrow.
     """
-    terms, mode = as_posterior(posterior).terms, approximation.mean
 
-    def refine(current: Laplace, key: PRNGKeyArray) -> tuple[Laplace, None]:
-        white = jr.normal(key, (_SMOOTHING_PAIRS, len(current.root)), current.root.dtype)
+    def refine(current: Laplace, white: Float[Array, "pairs size"]) -> tuple[Laplace, None]:
         draws = jax.vmap(current.unwhiten)(jnp.concatenate([white, -white]))
-        precisions = [
-            term.precision_over(draws)
-            if isinstance(term, AbstractResidualTerm) and not term.is_prior
-            else term.expand(mode).precision
-            for term in terms
-        ]
-        return Laplace(mode, sum(precisions[1:], precisions[0])), None
+        return Laplace(current.mean, as_posterior(posterior).precision_over(draws)), None
 
-    return jax.lax.scan(refine, approximation, jr.split(key, _SMOOTHING_ROUNDS))[0]
+    # Fixed points make the result a function of the posterior alone.
+    shape = (_SMOOTHING_ROUNDS, _SMOOTHING_PAIRS, len(approximation.root))
+    white = np.random.default_rng(0).standard_normal(shape).astype(approximation.root.dtype)
+    return jax.lax.scan(refine, approximation, jnp.asarray(white))[0]

@@ -13,7 +13,7 @@ from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.inference.gauss_newton import gauss_newton
 from gpjax_mm.inference.laplace import Laplace, smoothed_laplace
 from gpjax_mm.inference.metropolis import MHState, mh_init, mh_run
-from gpjax_mm.inference.proposals.icp import ICP
+from gpjax_mm.inference.proposals.icp import ICP, icp_metric
 from gpjax_mm.inference.terms import Params, Posterior
 from gpjax_mm.likelihoods.landmarks import LandmarkTerm
 from gpjax_mm.models.low_rank import LowRankGP
@@ -70,15 +70,17 @@ def find_mode(
     return jax.lax.scan(climb, mode, (jnp.array(_NOISE_SHRINKS), jnp.array(_DATA_WEIGHTS)))[0]
 
 
-def approximate(posterior: Posterior, mode: Mode, key: PRNGKeyArray) -> Laplace:
-    return smoothed_laplace(posterior, Laplace(mode.params, mode.precision), key)
+def approximate(posterior: Posterior, mode: Mode) -> tuple[Laplace, Laplace]:
+    """The normal approximation to the posterior, and the ICP proposal's metric."""
+    approximation = smoothed_laplace(posterior, Laplace(mode.params, mode.precision))
+    return approximation, icp_metric(approximation)
 
 
-def start_chain(proposal: ICP, key: PRNGKeyArray) -> MHState:
+def start_chain(proposal: ICP, approximation: Laplace, key: PRNGKeyArray) -> MHState:
     """Each chain starts at its own draw from the approximation, so that R-hat has power."""
     start_key, chain_key = jr.split(key)
     return mh_init(
-        proposal.posterior, proposal, chain_key, proposal.metric.sample(start_key), WARMUP
+        proposal.posterior, proposal, chain_key, approximation.sample(start_key), WARMUP
     )
 
 
@@ -129,21 +131,21 @@ def _fit(
     mode = find_mode(template, target, landmarks, mirror)
     posterior = mode.posterior(template, target, landmarks)
     chains, length = chain_layout(samples)
-    keys = jr.split(key, 1 + chains)
-    proposal = ICP(posterior, approximate(posterior, mode, keys[0]))
+    approximation, metric = approximate(posterior, mode)
+    proposal = ICP(posterior, metric)
 
     def run_chain(key: PRNGKeyArray) -> tuple[Params, Array, Scalar]:
         if not samples:
             draws = jax.tree.map(lambda block: block[None][:0], mode.params)
             return draws, jnp.zeros(0), jnp.full((), jnp.nan)
-        state = start_chain(proposal, key)
+        state = start_chain(proposal, approximation, key)
         state, draws, densities = mh_run(posterior, proposal, state, WARMUP + length)
         draws, densities = jax.tree.map(lambda values: values[WARMUP:], (draws, densities))
         return draws, densities, state.accepted.sum() / length
 
-    draws, densities, acceptance = jax.vmap(run_chain)(keys[1:])
+    draws, densities, acceptance = jax.vmap(run_chain)(jr.split(key, chains))
     params, draws = (p | {"translation": p["translation"] + offset} for p in (mode.params, draws))
-    covariance = proposal.metric.covariance
+    covariance = approximation.covariance
     return Fit(
         params, covariance, mode.noise, mode.handedness < 0, draws, densities, acceptance.mean()
     )

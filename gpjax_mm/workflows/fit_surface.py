@@ -78,8 +78,7 @@ class SurfaceFitter:
         mode = compiled(find_mode)(self.template, surface, term, np.bool_(self.mirror))
         posterior = mode.posterior(self.template, surface, term)
         chains, length = chain_layout(self.samples or 0)
-        metric_key, *chain_keys = _keys(self.seed)
-        approximation = compiled(approximate)(posterior, mode, metric_key)
+        approximation, metric = compiled(approximate)(posterior, mode)
         params, mirrored = jax.device_get(mode.params), float(mode.handedness) < 0
         root = np.asarray(approximation.root)
         if not np.isfinite(root).all():
@@ -93,8 +92,9 @@ class SurfaceFitter:
         else:
             # More draws cannot mend a fit that is already in doubt.
             lengths = [length] if self.samples else _LENGTHS[: 1 if doubts else None]
-            proposal, steps = ICP(posterior, approximation), chains * (WARMUP + lengths[0])
-            states = [compiled(start_chain)(proposal, key) for key in chain_keys[:chains]]
+            proposal, steps = ICP(posterior, metric), chains * (WARMUP + lengths[0])
+            keys = _keys(self.seed)[:chains]
+            states = [compiled(start_chain)(proposal, approximation, key) for key in keys]
             draws = run_chains(posterior, proposal, states, lengths, lambda n: progress(n / steps))
             root = covariance_root(draws)
         translations = draws.blocks["translation"] * np.float64(scale) + (origin - self.centre)
@@ -148,7 +148,7 @@ class SurfaceFitter:
 
 @jax.jit
 def _keys(seed: int) -> list[jax.Array]:
-    return list(jr.split(jr.key(seed), 1 + CHAINS))
+    return list(jr.split(jr.key(seed), CHAINS))
 
 
 def _distance_summary(*sides: tuple[Mesh, np.ndarray]) -> dict[str, Any]:

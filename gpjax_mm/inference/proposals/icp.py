@@ -8,7 +8,9 @@ from jaxtyping import Array, PRNGKeyArray, Scalar
 
 from gpjax_mm.inference.laplace import Laplace, laplace, smoothed_laplace
 from gpjax_mm.inference.proposals.base import AbstractStep, Part
-from gpjax_mm.inference.terms import LogDensity, Params
+from gpjax_mm.inference.terms import LogDensity, Params, entries_of
+
+_MODES_FOR_EACH_WIDENED = 25
 
 
 class ICP(AbstractStep):
@@ -55,4 +57,24 @@ class ICP(AbstractStep):
 
 def icp(posterior: LogDensity, mode: Params) -> ICP:
     """The default proposal, with its metric taken around `mode`."""
-    return ICP(posterior, smoothed_laplace(posterior, laplace(posterior, mode), jr.key(0)))
+    approximation = smoothed_laplace(posterior, laplace(posterior, mode))
+    return ICP(posterior, icp_metric(approximation))
+
+
+@jax.jit
+def icp_metric(approximation: Laplace) -> Laplace:
+    """The approximation, twice as wide along the leading few of many `shape` coefficients.
+
+    Those slide the model over the target, along ridges that curve and so reach further than any
+    linearisation says. A few directions that are too light cost no step size.
+    """
+    mean, factor = approximation.mean, approximation.factor
+    entries = entries_of(mean, ["shape"])
+    leading = entries[: len(entries) // _MODES_FOR_EACH_WIDENED]
+    if not len(leading):
+        return approximation
+    # The rows of the root span these coefficients in whitened coordinates.
+    directions, _ = jnp.linalg.qr(approximation.root[leading].T)
+    with jax.default_matmul_precision("highest"):
+        lighter = factor - 0.5 * (factor @ directions) @ directions.T
+        return Laplace(mean, lighter @ lighter.T)
