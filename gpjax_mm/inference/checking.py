@@ -106,15 +106,14 @@ def check_proposal(
         raise ValueError("The check needs chains >= 100, steps >= 1 and 0 < false_alarm < 1.")
     known = _normal_near(as_params(density)) if isinstance(density, Mapping) else density
     pilot_key, key = jr.split(jr.key(seed))
-    pilot = _draws(known, pilot_key, chains)
+    pilot, starts = (jax.device_get(_draws(known, each, chains)) for each in (pilot_key, key))
 
     def run(proposal: ProposalLike) -> _Run:
         untuned = np.zeros(len(as_proposal(proposal).parts), np.float32)
         # Tuning on other draws keeps the kernel independent of the chains that test it.
         tuned = _run(known, proposal, pilot_key, pilot, steps, np.array(steps), untuned).end
         log_scales = np.median(tuned.log_scales, axis=0).astype(np.float32)
-        starts = _draws(known, key, chains)
-        return _run(known, proposal, key, starts, steps, np.array(0), log_scales)
+        return jax.device_get(_run(known, proposal, key, starts, steps, np.array(0), log_scales))
 
     result = run(proposal)
     names, before = _statistics(result.start, pilot)
