@@ -69,6 +69,7 @@ from .workflows.compilation import enable_compilation_cache
 from .workflows.example import example_bone
 from .workflows.fit import fit
 from .workflows.fit_files import save_fit
+from .workflows.fit_many import fit_many
 from .workflows.fit_surface import SurfaceFitter, fit_surface
 from .workflows.template import prepare_model
 
@@ -122,6 +123,7 @@ __all__ = [
     "fading_weights",
     "filtered",
     "fit",
+    "fit_many",
     "fit_surface",
     "fix",
     "free",

@@ -87,9 +87,6 @@ def _parser() -> argparse.ArgumentParser:
 def run(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     options = _parser().parse_args(arguments)
-    if options.command in ("fit", "demo"):
-        # Targets and chains already fill the cores, and idle BLAS threads would spin beside them.
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         return importlib.import_module(f"gpjax_mm.cli.{options.command}").run(options)
     except InputError as error:

@@ -1,6 +1,5 @@
 """Running chains on all cores, in short pieces, until they have converged."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,15 +12,12 @@ from gpjax_mm.inference.metropolis import MHState, mh_run
 from gpjax_mm.inference.proposals.base import ProposalLike
 from gpjax_mm.inference.terms import LogDensity, Params
 from gpjax_mm.workflows.compilation import compiled
+from gpjax_mm.workflows.parallel import cores
 from gpjax_mm.workflows.results import Draws
 
 # Every length is made of pieces of this size, so that one compiled program serves them all.
 _PIECE = 10
 _LAPLACE_DRAWS = 200
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class _Chain:

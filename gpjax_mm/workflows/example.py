@@ -28,7 +28,7 @@ def example_bone(
 ) -> tuple[Mesh, Landmarks]:
     """One individual for each seed, about 180 mm long, with a landmark on each bump.
 
-    Bones that are not `posed` are in correspondence. A posed one is meshed anew and placed at
+    Bones that are not `posed` share their vertex order. A posed one is meshed anew and placed at
     random, like a scan.
     """
     rng = np.random.default_rng(seed)

@@ -79,9 +79,7 @@ def approximate(posterior: Posterior, mode: Mode) -> tuple[Laplace, Laplace]:
 def start_chain(proposal: ICP, approximation: Laplace, key: PRNGKeyArray) -> MHState:
     """Each chain starts at its own draw from the approximation, so that R-hat has power."""
     start_key, chain_key = jr.split(key)
-    return mh_init(
-        proposal.posterior, proposal, chain_key, approximation.sample(start_key), WARMUP
-    )
+    return mh_init(proposal.posterior, proposal, chain_key, approximation.sample(start_key), WARMUP)
 
 
 def chain_layout(samples: int) -> tuple[int, int]:

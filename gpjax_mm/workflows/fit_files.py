@@ -13,9 +13,9 @@ from gpjax_mm.io.landmarks import LANDMARK_SUFFIXES, write_landmarks
 from gpjax_mm.io.meshes import MESH_SUFFIXES, read_mesh, write_mesh
 from gpjax_mm.io.posterior import write_posterior
 from gpjax_mm.workflows import batch
-from gpjax_mm.workflows.chains import cores
 from gpjax_mm.workflows.fit_surface import SurfaceFitter
 from gpjax_mm.workflows.inputs import Notify, landmarks_on, load_model, naming
+from gpjax_mm.workflows.parallel import cores, single_threaded_blas
 from gpjax_mm.workflows.paths import expand, refuse_overwriting
 from gpjax_mm.workflows.results import Outcome, SurfaceFit
 
@@ -76,7 +76,8 @@ def fit_jobs(
     progress: Callable[[batch.Job, float], None],
 ) -> Iterator[Outcome]:
     """Fit the jobs that are not finished yet, and yield every outcome as it is known."""
-    model = load_model(request.model, request.landmarks, notify)
+    with single_threaded_blas():
+        model = load_model(request.model, request.landmarks, notify)
     if request.target_landmarks and model.landmarks is None:
         raise UsageError("--target-landmarks needs the reference's landmarks: give --landmarks too")
     options = {"mirror": request.mirror, "samples": request.samples, "seed": request.seed}

@@ -22,6 +22,7 @@ from gpjax_mm.workflows import verdict
 from gpjax_mm.workflows.chains import laplace_draws, run_chains
 from gpjax_mm.workflows.compilation import compiled
 from gpjax_mm.workflows.fit import CHAINS, WARMUP, approximate, chain_layout, find_mode, start_chain
+from gpjax_mm.workflows.parallel import single_threaded_blas
 from gpjax_mm.workflows.results import SurfaceFit
 from gpjax_mm.workflows.template import prepare_model
 from gpjax_mm.workflows.uncertainty import covariance_root, place
@@ -38,6 +39,7 @@ class SurfaceFitter:
     converged, and 0 gives the MAP with its Laplace uncertainty.
     """
 
+    @single_threaded_blas()
     def __init__(
         self,
         model: LowRankGP | Mesh,
@@ -56,6 +58,7 @@ class SurfaceFitter:
         self.mean = mean.with_vertices(mean.vertices - self.centre)
         self.anchors = self.model.landmarks and self.model.at(self.model.landmarks.points)
 
+    @single_threaded_blas()
     def __call__(
         self,
         target: Mesh,
