@@ -1,8 +1,11 @@
 import os
 from pathlib import Path
 
+import jax
 import pytest
 from hypothesis import settings
+
+import gpjax_mm as mm
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
 settings.load_profile("seeded")
@@ -14,3 +17,30 @@ def shared():
     if not (folder := os.environ.get("GPJAX_MM_DATA")):
         pytest.skip("GPJAX_MM_DATA is not set")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compilation_cache(tmp_path_factory):
+    """One cache for the run and its subprocesses, so that the user's own is left alone."""
+    folder = os.environ.get("JAX_COMPILATION_CACHE_DIR") or tmp_path_factory.mktemp("compiled")
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
+    jax.config.update("jax_compilation_cache_dir", str(folder))
+    mm.enable_compilation_cache()
+
+
+@pytest.fixture(scope="session")
+def bone_model():
+    return mm.generic_model(*mm.example_bone(), rank=60)
+
+
+@pytest.fixture
+def compilations():
+    """A list that gains an entry whenever JAX traces its way to a new program."""
+    events = []
+
+    def listen(event, seconds, **_):
+        events.extend([event] * event.endswith("jaxpr_to_mlir_module_duration"))
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    yield events
+    jax.monitoring.unregister_event_duration_listener(listen)
