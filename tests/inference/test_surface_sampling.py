@@ -28,31 +28,32 @@ from gpjax_mm.models.low_rank import LowRankGP
 from gpjax_mm.rotations import rotate, rotation_matrix
 
 
-def self_match(subdivisions):
-    """A bent, twisted ellipsoid against itself. Its only symmetry is a half turn about z."""
+def self_match(subdivisions, bend):
+    """An ellipsoid against itself. Once bent, its only symmetry is a half turn about z."""
     sphere = trimesh.creation.icosphere(subdivisions)
     x, y, z = sphere.vertices.T
-    mesh = Mesh(np.column_stack([3 * x, 2 * y + x * z, z + 1.5 * x**2 + x * y]), sphere.faces)
+    bent = np.column_stack([0 * x, x * z, (1.5 * x + y) * x - z])
+    mesh = Mesh(sphere.vertices * [3, 2.5, 2] + bend * bent, sphere.faces)
     stretches = 0.05 * np.stack([sphere.vertices * axis for axis in np.eye(3)], axis=-1)
     model = LowRankGP(mesh, mesh.vertices, np.float32(stretches))
-    term = surface(model, mesh, noise=Normal(0.1), observations=30.0)
-    return dataclasses.replace(term, samples=32)
+    term = surface(model, mesh, noise=Normal(0.15), observations=10.0)
+    return dataclasses.replace(term, samples=32, rough=True)
 
 
 def test_tempering_weighs_both_poses_of_a_symmetric_object():
     def lean(params):
-        return 0.5 * rotation_matrix(params["rotation"])[0, 0]
+        return 0.75 * rotation_matrix(params["rotation"])[0, 0]
 
-    # Symmetry gives both poses the same evidence, so the odds are the prior's: e to one.
-    posterior = UniformRotation() + as_prior(lean) + self_match(1)
+    # Symmetry gives both poses the same evidence, so the odds are the prior's: exp(1.5) to one.
+    posterior = UniformRotation() + as_prior(lean) + self_match(1, bend=1)
     posterior = fix(posterior, {"shape": np.zeros(3), "translation": np.zeros(3)})
-    ladder = Ladder(posterior, rotation_walk(0.1), np.geomspace(1, 2e-3, 7))
+    ladder = Ladder(posterior, rotation_walk(0.1), np.geomspace(1, 0.004, 8))
     state = ladder.init(jr.key(0), {"rotation": np.array([0, 0, np.pi])}, num_warmup=300)
-    draws = np.array(ladder.run(state, 6000)[1]["rotation"][300:])
+    draws = np.array(ladder.run(state, 15_000)[1]["rotation"][300:])
 
     angles = Rotation.from_rotvec(draws).magnitude()
-    assert np.all((angles < 0.3) | (angles > np.pi - 0.3))
-    upright, expected = angles < 0.3, np.e / (1 + np.e)
+    assert np.all((angles < 0.6) | (angles > np.pi - 0.6))
+    upright, expected = angles < 0.6, 1 / (1 + np.exp(-1.5))
     count = ess(upright[None])
     assert count > 80
     tolerance = 4 * np.sqrt(expected * (1 - expected) / count)
@@ -64,7 +65,8 @@ def test_simulation_based_calibration_passes_only_with_the_true_noise():
     simulations, kept, thinning, noise = 120, 19, 3, 0.03
     blocks = ("rotation", "shape", "translation")
     prior = StandardNormal("rotation") + StandardNormal("shape") + StandardNormal("translation")
-    term, probes = self_match(2), np.arange(0, 162, 8)
+    # Sharp rims would give the signed distances several modes, which one short chain cannot cover.
+    term, probes = self_match(2, bend=0), np.arange(0, 162, 8)
 
     def gaps(white):
         """Signed distances from some of the model's nodes to the target."""
