@@ -14,6 +14,7 @@ from .inference.noise_scale import infer_noise
 from .inference.numpyro_kernel import MetropolisHastings, ParallelTempering
 from .inference.numpyro_terms import constrain, numpyro_model, numpyro_term, unconstrain
 from .inference.optimise import maximize
+from .inference.proposals.base import AbstractStep, Part
 from .inference.proposals.closest_point import closest_point_proposal
 from .inference.proposals.combinators import mixture, on_blocks, sequence
 from .inference.proposals.crank_nicolson import crank_nicolson, prior_draw
@@ -26,6 +27,7 @@ from .inference.proposals.random_walk import random_walk
 from .inference.proposals.rotation import rotation_walk
 from .inference.residuals import LeastSquares, StandardNormal
 from .inference.summary import summarise
+from .inference.tempering import Ladder
 from .inference.terms import Posterior
 from .io.landmarks import read_landmarks, write_landmarks
 from .io.meshes import read_mesh, write_mesh
@@ -74,6 +76,7 @@ from .workflows.fit_surface import SurfaceFitter, fit_surface
 from .workflows.template import prepare_model
 
 __all__ = [
+    "AbstractStep",
     "Anisotropic",
     "BSpline",
     "ChangePoint",
@@ -82,6 +85,7 @@ __all__ = [
     "HalfSpace",
     "InputError",
     "Kernel",
+    "Ladder",
     "Landmarks",
     "Laplace",
     "LeastSquares",
@@ -96,6 +100,7 @@ __all__ = [
     "MultiScaleBSpline",
     "Normal",
     "ParallelTempering",
+    "Part",
     "Posterior",
     "SampleCovariance",
     "StandardNormal",

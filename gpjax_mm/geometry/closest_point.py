@@ -1,11 +1,9 @@
 """A surface in fixed shapes, on which a closest point costs the same whatever the mesh's size."""
 
-import itertools
 from collections.abc import Sequence
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
@@ -13,9 +11,9 @@ from gpjax_mm.errors import InputError
 from gpjax_mm.geometry.arrays import on_device, padded
 from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.geometry.sampling import principal_axes, sample_surface, space_filling_order
-from gpjax_mm.geometry.seed_grid import SeedGrid, seed_grid
+from gpjax_mm.geometry.seed_grid import Search, SeedGrid, seed_grid
 from gpjax_mm.geometry.simplify import simplify
-from gpjax_mm.geometry.topology import has_boundary, neighbours, welded
+from gpjax_mm.geometry.topology import boundary_edges, neighbours, welded
 from gpjax_mm.geometry.walk import Match, walk
 
 MAX_TRIANGLES = 2**16
@@ -38,13 +36,10 @@ class Surface(eqx.Module):
     neighbours: Int[Array, "triangles 3"]
     grid: SeedGrid
 
-    def match(self, points: Float[Array, "q 3"], normals: Float[Array, "q 3"] | None) -> Match:
-        """Closest points for centred queries on a surface roughly parallel to this one.
-
-        Without normals the search is rough, and several times quicker.
-        """
-        steps = _STEPS // 4 if normals is None else _STEPS
-        return walk(self.corners, self.neighbours, self.grid.seeds(points, normals), points, steps)
+    def match(self, points: Float[Array, "q 3"], search: Search) -> Match:
+        """Closest points for centred queries."""
+        seeds, steps = self.grid.seeds(points, search), _STEPS // 4 if search.is_rough else _STEPS
+        return walk(self.corners, self.neighbours, seeds, points, steps)
 
 
 def prepare_surface(mesh: Mesh) -> Surface:
@@ -54,7 +49,7 @@ def prepare_surface(mesh: Mesh) -> Surface:
     if not mesh.area_vectors().any():
         raise InputError("the mesh has no triangle with an area")
     across = neighbours(mesh.triangles)
-    if has_boundary(across):
+    if boundary_edges(across):
         across = neighbours(welded(mesh).triangles)
     samples = sample_surface(mesh, _SAMPLES)
     centre = samples.points.mean(axis=0)
@@ -78,8 +73,5 @@ def stack(targets: Sequence[Mesh | Surface]) -> Surface:
 
 def closest_points(surface: Surface, points: Float[Array, "q 3"]) -> Match:
     """The closest point on the surface to each point, in the mesh's own coordinates."""
-    centred = points - surface.centre
-    around = np.array(list(itertools.product((-0.7, 0.7), repeat=3)))
-    seeds = surface.grid(centred + surface.grid.cell_size * jnp.asarray(around)[:, None])
-    match = walk(surface.corners, surface.neighbours, seeds, centred, 2 * _STEPS)
+    match = surface.match(points - surface.centre, Search(thorough=True))
     return match._replace(point=match.point + surface.centre)

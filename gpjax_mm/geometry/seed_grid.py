@@ -1,5 +1,7 @@
 """A lookup from any point in space to a triangle near it."""
 
+from typing import NamedTuple
+
 import equinox as eqx
 import jax
 import jax.numpy as jnp
@@ -13,7 +15,26 @@ from gpjax_mm.geometry.walk import rows_of
 from gpjax_mm.rotations import rotate
 
 _MARGIN = 0.08  # Of the longest side. It also gives a flat surface a box with a volume.
+_REACH = 1.2  # In cells.
+_AROUND = np.indices((3, 3, 3)).reshape(3, -1).T - 1
 _EMPTY = np.iinfo(np.int64).max
+
+
+class Search(NamedTuple):
+    """Where walks start. By default only at each query's own cell, which is quick and rough.
+
+    `normals` of the queries add the cells before and behind, as a thin wall has a close triangle
+    on each side, and `anchors` add given triangles. Without normals, `thorough` tries all cells
+    around.
+    """
+
+    normals: Float[Array, "q 3"] | None = None
+    anchors: Int[Array, " q"] | None = None
+    thorough: bool = False
+
+    @property
+    def is_rough(self) -> bool:
+        return self.normals is None and not self.thorough
 
 
 class SeedGrid(eqx.Module):
@@ -32,14 +53,13 @@ class SeedGrid(eqx.Module):
         cell = (index[..., 0] * self.shape[1] + index[..., 1]) * self.shape[2] + index[..., 2]
         return rows_of(self.triangle, cell)
 
-    def seeds(
-        self, points: Float[Array, "q 3"], normals: Float[Array, "q 3"] | None
-    ) -> Int[Array, "seeds q"]:
-        """Given normals, also from before and behind each point, as a thin wall has two sides."""
-        if normals is None:
-            return self(points[None])
-        offsets = 1.2 * self.cell_size * normals
-        return self(jnp.stack([points, points + offsets, points - offsets]))
+    def seeds(self, points: Float[Array, "q 3"], search: Search) -> Int[Array, "seeds q"]:
+        reach = _REACH * self.cell_size
+        if search.normals is None:
+            return self(points + reach * _AROUND[:, None] if search.thorough else points[None])
+        offsets = reach * search.normals
+        seeds = self(jnp.stack([points, points + offsets, points - offsets]))
+        return seeds if search.anchors is None else jnp.concatenate([search.anchors[None], seeds])
 
 
 def seed_grid(samples: SurfaceSamples, cells: int) -> SeedGrid:

@@ -5,7 +5,7 @@ import threading
 import fast_simplification
 
 from gpjax_mm.geometry.mesh import Mesh
-from gpjax_mm.geometry.topology import welded, without_unused
+from gpjax_mm.geometry.topology import boundary_edges, neighbours, welded, without_unused
 
 # The library's error thresholds are absolute, and suit an object of about this radius.
 _WORKING_RADIUS = 10.0
@@ -22,8 +22,13 @@ def simplify(mesh: Mesh, triangles: int) -> Mesh:
     if len(mesh.triangles) <= triangles:
         return mesh
     centre, scale = mesh.centre(), _WORKING_RADIUS / mesh.radius()
+    # Collapses eat into a border, so it is kept whole where that leaves enough for the inside.
+    keep_border = boundary_edges(neighbours(mesh.triangles)) <= triangles / 4
     with _LOCK:
         vertices, faces, *_ = fast_simplification.simplify(
-            (mesh.vertices - centre) * scale, mesh.triangles, target_count=triangles
+            (mesh.vertices - centre) * scale,
+            mesh.triangles,
+            target_count=triangles,
+            preserve_border=keep_border,
         )
     return without_unused(Mesh(vertices / scale + centre, faces, mesh.space))

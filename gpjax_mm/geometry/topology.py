@@ -18,8 +18,8 @@ def neighbours(triangles: Int[np.ndarray, "m 3"]) -> Int[np.ndarray, "m 3"]:
     return (across // 3).astype(np.int32).reshape(-1, 3)
 
 
-def has_boundary(across: Int[np.ndarray, "m 3"]) -> bool:
-    return bool(np.any(across == np.arange(len(across))[:, None]))
+def boundary_edges(across: Int[np.ndarray, "m 3"]) -> int:
+    return int(np.count_nonzero(across == np.arange(len(across))[:, None]))
 
 
 def welded(mesh: Mesh) -> Mesh:

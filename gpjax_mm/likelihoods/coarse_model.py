@@ -11,7 +11,7 @@ from gpjax_mm.geometry.arrays import on_device, padded
 from gpjax_mm.geometry.locate import locate
 from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.geometry.sampling import sample_surface
-from gpjax_mm.geometry.seed_grid import SeedGrid, seed_grid
+from gpjax_mm.geometry.seed_grid import Search, SeedGrid, seed_grid
 from gpjax_mm.geometry.simplify import simplify
 from gpjax_mm.geometry.topology import neighbours
 from gpjax_mm.geometry.walk import Match, rows_of, walk
@@ -49,12 +49,11 @@ class CoarseModel(eqx.Module):
         self,
         displacement: Float[Array, "nodes 3"],
         points: Float[Array, "q 3"],
-        normals: Float[Array, "q 3"] | None,
+        search: Search,
     ) -> Match:
         """Closest points on the deformed surface, as a function of the displacement alone.
 
         The grid knows only the mean, so each query is first carried back through the deformation.
-        Without normals the search is rough.
         """
         displacement, points = jax.lax.stop_gradient((displacement, points))
         moves = rows_of(displacement, self.triangles)
@@ -64,9 +63,12 @@ class CoarseModel(eqx.Module):
         def pull_back(_: int, on_mean: Array) -> Array:
             return points - rows_of(moves, self.grid(on_mean))
 
-        seeds = self.grid.seeds(jax.lax.fori_loop(0, _PULLBACKS, pull_back, points), normals)
-        steps = _STEPS // 2 if normals is None else _STEPS
-        return walk(corners, self.neighbours, seeds, points, steps)
+        if search.anchors is None:
+            on_mean = jax.lax.fori_loop(0, _PULLBACKS, pull_back, points)
+        else:
+            on_mean = points - rows_of(moves, search.anchors)
+        steps = _STEPS // 2 if search.is_rough else _STEPS
+        return walk(corners, self.neighbours, self.grid.seeds(on_mean, search), points, steps)
 
     def mesh(self) -> Mesh:
         return Mesh(self.vertices, self.triangles)

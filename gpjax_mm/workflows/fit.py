@@ -16,6 +16,7 @@ from gpjax_mm.inference.metropolis import MHState, mh_init, mh_run
 from gpjax_mm.inference.proposals.icp import ICP, icp_metric
 from gpjax_mm.inference.terms import Params, Posterior
 from gpjax_mm.likelihoods.landmarks import LandmarkTerm
+from gpjax_mm.likelihoods.surface import Anchors
 from gpjax_mm.models.low_rank import LowRankGP
 from gpjax_mm.workflows.align import search_pose
 from gpjax_mm.workflows.template import Template, as_template, centred
@@ -36,11 +37,12 @@ class Mode(NamedTuple):
     handedness: Scalar
     mirror_gain: Scalar
     precision: Float[Array, "size size"]
+    anchors: Anchors = (None, None)
 
     def posterior(
         self, template: Template, target: Surface, landmarks: LandmarkTerm | None
     ) -> Posterior:
-        return template.full.posterior(target, landmarks, self.noise, self.handedness)
+        return template.full.posterior(target, landmarks, self.noise, self.handedness, self.anchors)
 
 
 def find_mode(
@@ -68,6 +70,12 @@ def find_mode(
     size = len(template.full.modes) + 6
     mode = Mode(start, floor, sides[mirrored.astype(int)], gain, jnp.zeros((size, size)))
     return jax.lax.scan(climb, mode, (jnp.array(_NOISE_SHRINKS), jnp.array(_DATA_WEIGHTS)))[0]
+
+
+def anchored(template: Template, target: Surface, mode: Mode) -> Mode:
+    """The mode with its closest triangles, which make the posterior smoother for the chains."""
+    term = template.full.surface(target, mode.noise, mode.handedness)
+    return mode._replace(anchors=term.closest_triangles(mode.params))
 
 
 def approximate(posterior: Posterior, mode: Mode) -> tuple[Laplace, Laplace]:
@@ -127,6 +135,7 @@ def _fit(
 ) -> Fit:
     target, landmarks, offset = centred(template, target, landmarks)
     mode = find_mode(template, target, landmarks, mirror)
+    mode = anchored(template, target, mode) if samples else mode
     posterior = mode.posterior(template, target, landmarks)
     chains, length = chain_layout(samples)
     approximation, metric = approximate(posterior, mode)

@@ -21,7 +21,15 @@ from gpjax_mm.models.low_rank import LowRankGP
 from gpjax_mm.workflows import verdict
 from gpjax_mm.workflows.chains import laplace_draws, run_chains
 from gpjax_mm.workflows.compilation import compiled
-from gpjax_mm.workflows.fit import CHAINS, WARMUP, approximate, chain_layout, find_mode, start_chain
+from gpjax_mm.workflows.fit import (
+    CHAINS,
+    WARMUP,
+    anchored,
+    approximate,
+    chain_layout,
+    find_mode,
+    start_chain,
+)
 from gpjax_mm.workflows.parallel import single_threaded_blas
 from gpjax_mm.workflows.results import SurfaceFit
 from gpjax_mm.workflows.template import prepare_model
@@ -79,6 +87,8 @@ class SurfaceFitter:
             term = landmark_term(self.model, moved)
 
         mode = compiled(find_mode)(self.template, surface, term, np.bool_(self.mirror))
+        if self.samples != 0:
+            mode = compiled(anchored)(self.template, surface, mode)
         posterior = mode.posterior(self.template, surface, term)
         chains, length = chain_layout(self.samples or 0)
         approximation, metric = compiled(approximate)(posterior, mode)

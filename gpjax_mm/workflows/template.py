@@ -1,5 +1,7 @@
 """A model made ready for fitting, once for all targets."""
 
+import dataclasses
+
 import equinox as eqx
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
@@ -12,7 +14,7 @@ from gpjax_mm.inference.terms import Posterior
 from gpjax_mm.likelihoods.coarse_model import CoarseModel, coarse_model, coarser_model
 from gpjax_mm.likelihoods.landmarks import LandmarkTerm
 from gpjax_mm.likelihoods.prior import prior
-from gpjax_mm.likelihoods.surface import SurfaceTerm
+from gpjax_mm.likelihoods.surface import Anchors, SurfaceTerm
 from gpjax_mm.models.low_rank import LowRankGP
 
 # Nodes and modes of the two rough levels.
@@ -33,13 +35,14 @@ class Level(eqx.Module):
         landmarks: LandmarkTerm | None,
         noise: ArrayLike,
         handedness: ArrayLike,
+        anchors: Anchors = (None, None),
     ) -> Posterior:
         """The prior, the landmarks if any, and last the surface term."""
         total = prior()
         if landmarks is not None:
             changes = (landmarks.basis[..., self.modes], handedness)
             total += eqx.tree_at(lambda term: (term.basis, term.handedness), landmarks, changes)
-        return total + self.surface(target, noise, handedness)
+        return total + dataclasses.replace(self.surface(target, noise, handedness), anchors=anchors)
 
     def surface(self, target: Surface, noise: ArrayLike, handedness: ArrayLike) -> SurfaceTerm:
         options = {"handedness": handedness, "samples": self.samples, "rough": self.rough}

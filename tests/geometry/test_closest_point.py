@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import gpjax_mm as mm
 from gpjax_mm.geometry.sampling import sample_surface
+from gpjax_mm.geometry.seed_grid import Search
 
 
 def brute_force(mesh, points):
@@ -97,5 +98,5 @@ def test_the_search_of_a_fit_has_a_short_tail_on_real_bones(shared, path):
     mesh = mm.read_mesh(shared / "data" / path)
     points, normals = around(mesh, 0.005, 5000)
     surface = mm.prepare_surface(mesh)
-    found = jax.jit(mm.Surface.match)(surface, points - surface.centre, normals).distance
+    found = jax.jit(lambda s: s.match(points - s.centre, Search(normals)))(surface).distance
     assert np.mean(found - mm.locate(mesh, points).distances > 0.1) < 0.003

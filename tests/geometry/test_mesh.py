@@ -3,7 +3,7 @@ import trimesh
 
 import gpjax_mm as mm
 from gpjax_mm.geometry.sampling import sample_surface
-from gpjax_mm.geometry.topology import has_boundary, neighbours
+from gpjax_mm.geometry.topology import boundary_edges, neighbours
 
 BONE = mm.example_bone()[0]
 PEER = trimesh.Trimesh(BONE.vertices, BONE.triangles, process=False)
@@ -24,8 +24,8 @@ def test_neighbours_agree_with_trimesh():
     across = neighbours(BONE.triangles)
     pairs = {frozenset((row, other)) for row, others in enumerate(across) for other in others}
     assert pairs == set(map(frozenset, PEER.face_adjacency))
-    assert not has_boundary(across)
-    assert has_boundary(neighbours(BONE.triangles[1:]))
+    assert boundary_edges(across) == 0
+    assert boundary_edges(neighbours(BONE.triangles[1:])) == 3
 
 
 def test_a_simplified_mesh_stays_on_the_surface_in_any_units():

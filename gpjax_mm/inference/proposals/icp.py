@@ -26,8 +26,8 @@ class ICP(AbstractStep):
     metric: Laplace
     step: float = 0.35
     length: float = 2.0
-    max_steps: int = eqx.field(default=32, static=True)
-    acceptance: float = eqx.field(default=0.65, static=True)
+    max_steps: int = eqx.field(default=24, static=True)
+    acceptance: float = eqx.field(default=0.55, static=True)
 
     @property
     def part(self) -> Part:
