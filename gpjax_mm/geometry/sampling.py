@@ -16,6 +16,7 @@ class SurfaceSamples(NamedTuple):
     points: Float[np.ndarray, "count 3"]
     normals: Float[np.ndarray, "count 3"]
     triangle: Int[np.ndarray, " count"]
+    weights: Float[np.ndarray, "count 3"]
     area: float
 
 
@@ -26,11 +27,12 @@ def sample_surface(mesh: Mesh, count: int) -> SurfaceSamples:
     cumulative = np.cumsum(areas)
     triangle = np.searchsorted(cumulative, (np.arange(count) + 0.5) * (cumulative[-1] / count))
     steps = np.arange(1, count + 1) * _IRRATIONAL_STEPS[:, None]
-    u, v = (steps - np.floor(steps))[..., None]
-    a, b, c = (mesh.vertices.take(corner, axis=0) for corner in mesh.triangles[triangle].T)
-    points = a + np.sqrt(u) * (b - a + v * (c - b))
+    u, v = steps - np.floor(steps)
+    root = np.sqrt(u)
+    weights = np.stack([1 - root, root * (1 - v), root * v], axis=1)
+    points = np.einsum("qk,qkd->qd", weights, mesh.vertices.take(mesh.triangles[triangle], axis=0))
     normals = area_vectors[triangle] / areas[triangle, None]
-    return SurfaceSamples(points, normals, triangle, float(cumulative[-1]))
+    return SurfaceSamples(points, normals, triangle, weights, float(cumulative[-1]))
 
 
 def principal_axes(points: Float[np.ndarray, "n 3"]) -> Float[np.ndarray, "3 3"]:

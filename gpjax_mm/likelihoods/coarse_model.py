@@ -1,5 +1,7 @@
 """A shape model on a coarse mesh, so that a fit costs the same for any reference."""
 
+import abc
+
 import equinox as eqx
 import jax
 import jax.numpy as jnp
@@ -21,8 +23,30 @@ _PULLBACKS, _STEPS = 4, 4
 _SAMPLES_PER_NODE, _CELLS_PER_NODE = 16, 64
 
 
-class CoarseModel(eqx.Module):
-    """Nodes that move with the model, in coordinates relative to `centre`.
+class AbstractNodeModel(eqx.Module):
+    """Nodes that move with a model, in coordinates relative to `centre`."""
+
+    centre: eqx.AbstractVar[Float[Array, "3"]]
+    points: eqx.AbstractVar[Float[Array, "nodes 3"]]
+    vertices: eqx.AbstractVar[Float[Array, "nodes 3"]]
+    normals: eqx.AbstractVar[Float[Array, "nodes 3"]]
+    weights: eqx.AbstractVar[Float[Array, " nodes"]]
+    basis: eqx.AbstractVar[Float[Array, "nodes 3 rank"]]
+    triangles: eqx.AbstractVar[Int[Array, "triangles 3"]]
+
+    def displacement(self, coefficients: Float[Array, " rank"]) -> Float[Array, "nodes 3"]:
+        rows = self.basis.reshape(-1, self.basis.shape[-1])
+        return jnp.matmul(rows, coefficients, precision="highest").reshape(-1, 3)
+
+    @abc.abstractmethod
+    def match(
+        self, displacement: Float[Array, "nodes 3"], points: Float[Array, "q 3"], search: Search
+    ) -> Match:
+        """Closest points on the deformed surface, as a function of the displacement alone."""
+
+
+class CoarseModel(AbstractNodeModel):
+    """Nodes joined by triangles.
 
     `points` lie on the model's surface. `vertices` lie just off it, where their flat triangles
     follow the curved surface best; both take the same displacement. Spare rows have no weight, and
@@ -30,7 +54,6 @@ class CoarseModel(eqx.Module):
     """
 
     centre: Float[Array, "3"]
-    area: Float[Array, ""]
     points: Float[Array, "nodes 3"]
     vertices: Float[Array, "nodes 3"]
     normals: Float[Array, "nodes 3"]
@@ -40,10 +63,7 @@ class CoarseModel(eqx.Module):
     corners: Float[Array, "triangles 3 3"]
     neighbours: Int[Array, "triangles 3"]
     grid: SeedGrid
-
-    def displacement(self, coefficients: Float[Array, " rank"]) -> Float[Array, "nodes 3"]:
-        rows = self.basis.reshape(-1, self.basis.shape[-1])
-        return jnp.matmul(rows, coefficients, precision="highest").reshape(-1, 3)
+    area: Float[Array, ""]
 
     def match(
         self,
@@ -51,10 +71,7 @@ class CoarseModel(eqx.Module):
         points: Float[Array, "q 3"],
         search: Search,
     ) -> Match:
-        """Closest points on the deformed surface, as a function of the displacement alone.
-
-        The grid knows only the mean, so each query is first carried back through the deformation.
-        """
+        """The grid knows only the mean, so queries are first carried back to it."""
         displacement, points = jax.lax.stop_gradient((displacement, points))
         moves = rows_of(displacement, self.triangles)
         corners = (self.corners + moves).reshape(-1, 9)
@@ -67,8 +84,7 @@ class CoarseModel(eqx.Module):
             on_mean = jax.lax.fori_loop(0, _PULLBACKS, pull_back, points)
         else:
             on_mean = points - rows_of(moves, search.anchors)
-        steps = _STEPS // 2 if search.is_rough else _STEPS
-        return walk(corners, self.neighbours, self.grid.seeds(on_mean, search), points, steps)
+        return walk(corners, self.neighbours, self.grid.seeds(on_mean, search), points, _STEPS)
 
     def mesh(self) -> Mesh:
         return Mesh(self.vertices, self.triangles)
@@ -79,24 +95,14 @@ def coarse_model(model: LowRankGP, nodes: int = 1024) -> CoarseModel:
     mean = Mesh(model.mean, model.reference.triangles)
     if not (model.is_shape and mean.area_vectors().any()):
         raise InputError("the model is not the shape of a surface with triangles")
-    return _coarsened(mean, model.basis, mean.centre(), nodes)
-
-
-def coarser_model(model: CoarseModel, nodes: int, modes: Int[np.ndarray, " kept"]) -> CoarseModel:
-    """Some modes of a coarse model on yet fewer nodes, with the origin as its centre."""
-    return _coarsened(model.mesh(), np.asarray(model.basis)[..., modes], np.zeros(3), nodes)
-
-
-def _coarsened(
-    mean: Mesh, basis: Float[np.ndarray, "n 3 rank"], centre: Float[np.ndarray, "3"], nodes: int
-) -> CoarseModel:
+    centre = mean.centre()
     mean = mean.with_vertices(mean.vertices - centre)
     coarse = simplify(mean, 2 * nodes - 8)
     if len(coarse.vertices) > nodes:  # A boundary has more vertices for each triangle.
         coarse = simplify(mean, max(nodes // 2, 2 * nodes - 8 - 4 * (len(coarse.vertices) - nodes)))
     capacity = 2 ** int(np.ceil(np.log2(max(len(coarse.vertices), len(coarse.triangles) / 2))))
     found = locate(mean, coarse.vertices)
-    corner_basis = basis[mean.triangles[found.triangle]]
+    corner_basis = model.basis[mean.triangles[found.triangle]]
     normals = mean.area_vectors()[found.triangle]
     normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-300)
     by_node = {

@@ -15,7 +15,7 @@ from gpjax_mm.geometry.walk import rows_of
 from gpjax_mm.inference.noise import AbstractNoise, Normal
 from gpjax_mm.inference.residuals import AbstractResidualTerm, Jacobian, Residuals
 from gpjax_mm.inference.terms import Params
-from gpjax_mm.likelihoods.coarse_model import CoarseModel, coarse_model
+from gpjax_mm.likelihoods.coarse_model import AbstractNodeModel, CoarseModel, coarse_model
 from gpjax_mm.likelihoods.pose import orientation, pose_of
 from gpjax_mm.models.low_rank import LowRankGP
 from gpjax_mm.rotations import rotate
@@ -47,7 +47,7 @@ class SurfaceTerm(AbstractResidualTerm):
     """
 
     noise: AbstractNoise
-    model: CoarseModel
+    model: AbstractNodeModel
     target: Surface
     observations: Float[ArrayLike, ""] = OBSERVATIONS
     handedness: Float[ArrayLike, ""] = 1.0

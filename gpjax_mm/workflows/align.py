@@ -54,7 +54,7 @@ def search_pose(
     template: Template, target: Surface, landmarks: LandmarkTerm | None, handedness: Scalar
 ) -> Placement:
     """The best placement of the model, or of its mirror image, over all rotations."""
-    size = jnp.sqrt(template.full.model.area)
+    size = template.size
 
     def improve(level: Level, noise: float, weights: tuple, starts: Params) -> tuple[Params, Array]:
         posterior = level.posterior(target, landmarks, noise * size, handedness)

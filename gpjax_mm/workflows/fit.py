@@ -26,7 +26,7 @@ CHAINS, WARMUP = 4, 50
 MIRROR_MARGIN = 10.0
 _NOISE_FLOOR = 0.0015  # Of the root of the area: what the coarse mesh and the basis resolve.
 _NOISE_SHRINKS = (0.5, 0.95)
-_DATA_WEIGHTS = ((0.3, 0.6, 1.0, 1.0, 1.0), (1.0, 1.0, 1.0, 1.0, 1.0))
+_DATA_WEIGHTS = ((0.5, 1.0, 1.0, 1.0), (1.0, 1.0, 1.0, 1.0))
 
 
 class Mode(NamedTuple):
@@ -57,7 +57,7 @@ def find_mode(
     gain = placements.log_density[1] - placements.log_density[0]
     mirrored = jnp.logical_and(mirror, gain > MIRROR_MARGIN)
     start = jax.tree.map(lambda pair: jnp.where(mirrored, pair[1], pair[0]), placements.params)
-    floor = _NOISE_FLOOR * jnp.sqrt(template.full.model.area)
+    floor = _NOISE_FLOOR * template.size
 
     def climb(mode: Mode, stage: tuple[Scalar, Array]) -> tuple[Mode, None]:
         shrink, weights = stage

@@ -11,20 +11,21 @@ from gpjax_mm.geometry.closest_point import Surface
 from gpjax_mm.geometry.sampling import principal_axes, sample_surface
 from gpjax_mm.inference.noise import Normal
 from gpjax_mm.inference.terms import Posterior
-from gpjax_mm.likelihoods.coarse_model import CoarseModel, coarse_model, coarser_model
+from gpjax_mm.likelihoods.coarse_model import AbstractNodeModel, coarse_model
+from gpjax_mm.likelihoods.disc_model import disc_model
 from gpjax_mm.likelihoods.landmarks import LandmarkTerm
 from gpjax_mm.likelihoods.prior import prior
 from gpjax_mm.likelihoods.surface import Anchors, SurfaceTerm
 from gpjax_mm.models.low_rank import LowRankGP
 
 # Nodes and modes of the two rough levels.
-_SEARCH, _REFINE = (64, 12), (256, 48)
+_SEARCH, _REFINE = (128, 12), (256, 48)
 
 
 class Level(eqx.Module):
     """Some modes of the model on some nodes, matched with about as many samples of the target."""
 
-    model: CoarseModel
+    model: AbstractNodeModel
     modes: Int[Array, " kept"]
     samples: int = eqx.field(static=True)
     rough: bool = eqx.field(static=True)
@@ -52,7 +53,7 @@ class Level(eqx.Module):
 class Template(eqx.Module):
     """The levels are moved from `centre` to the origin, where float32 is most precise.
 
-    `growth` holds the search level's coefficients that come closest to doubling the size.
+    `size` is the root of the area. `growth` holds the search level's coefficients that come closest to doubling the size.
     """
 
     search: Level
@@ -61,6 +62,7 @@ class Template(eqx.Module):
     centre: Float[Array, "3"]
     axes: Float[Array, "3 3"]
     radius: Float[Array, ""]
+    size: Float[Array, ""]
     growth: Float[Array, " modes"]
 
 
@@ -72,7 +74,7 @@ def prepare_model(model: LowRankGP) -> Template:
 
     def level(nodes: int, rank: int) -> Level:
         modes = largest_first[:rank]
-        return Level(coarser_model(full, nodes, modes), on_device(modes), nodes, rough=True)
+        return Level(disc_model(full, nodes, modes), on_device(modes), nodes, rough=True)
 
     search, mesh = level(*_SEARCH), full.mesh()
     rows = np.sqrt(weights)[:, None, None] * np.asarray(full.basis)[..., np.asarray(search.modes)]
@@ -84,7 +86,7 @@ def prepare_model(model: LowRankGP) -> Template:
     axes = principal_axes(sample_surface(mesh, 4096).points)
     at_origin = eqx.tree_at(lambda model: model.centre, full, on_device(np.zeros(3)))
     whole = Level(at_origin, on_device(np.arange(model.rank)), samples=1024, rough=False)
-    measures = on_device((full.centre, axes, mesh.radius(), growth))
+    measures = on_device((full.centre, axes, mesh.radius(), np.sqrt(np.asarray(full.area)), growth))
     return Template(search, level(*_REFINE), whole, *measures)
 
 
