@@ -38,7 +38,7 @@ def main(scratch):
         arguments = ["fit", reference, target, "--landmarks", landmarks, "--mirror", "-o", output]
         return measure([*arguments, *options], scratch / cache)
 
-    rows = [["`--help`", *measure(["--help"], scratch)]]
+    rows = [["`--help`", measure(["--help"], scratch)[0], ""]]
     for label, options in {"`--samples 0`": ("--samples", "0"), "defaults": ()}.items():
         rows.append([f"{label}, cold", *fit(targets[-1], label, *options)])
         warm = [fit(target, label, *options) for target in targets[:WARM_BONES]]

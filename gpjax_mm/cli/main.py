@@ -1,6 +1,7 @@
 """The command line's grammar and exit status. Each command's module loads only when it runs."""
 
 import argparse
+import gc
 import importlib
 import os
 import sys
@@ -98,8 +99,12 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 
 def main() -> None:
+    # Importing and tracing make a million objects that all stay alive.
+    gc.set_threshold(200_000)
     try:
-        sys.exit(run())
+        status = run()
+        gc.freeze()  # Spares a last collection on exit.
+        sys.exit(status)
     except KeyboardInterrupt:
         print("\ninterrupted: finished results are kept; the same command resumes", file=sys.stderr)
         sys.stdout.flush()

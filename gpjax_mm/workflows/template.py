@@ -53,7 +53,8 @@ class Level(eqx.Module):
 class Template(eqx.Module):
     """The levels are moved from `centre` to the origin, where float32 is most precise.
 
-    `size` is the root of the area. `growth` holds the search level's coefficients that come closest to doubling the size.
+    `size` is the root of the area. `growth` holds the search level's coefficients that come
+    closest to doubling the size.
     """
 
     search: Level
