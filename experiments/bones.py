@@ -42,12 +42,6 @@ def load_bones(kind):
     return reference, posed
 
 
-def surface_distances(fit, target):
-    """Area-weighted mean of both directions, and the Hausdorff distance."""
-    sides = [(a, mm.locate(b, a.vertices).distances) for a, b in ((fit, target), (target, fit))]
-    return np.mean([a.vertex_weights() @ d for a, d in sides]), max(d.max() for _, d in sides)
-
-
 def print_table(header, rows):
     def cell(value):
         return f"{value:.3g}" if isinstance(value, float | np.floating) else str(value)

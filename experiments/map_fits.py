@@ -12,9 +12,10 @@ import time
 import jax
 import numpy as np
 import rustcpd
-from bones import load_bones, print_table, surface_distances
+from bones import load_bones, print_table
 
 import gpjax_mm as mm
+from gpjax_mm.geometry.gaps import Gaps
 from gpjax_mm.geometry.sampling import sample_surface, space_filling_order
 from gpjax_mm.likelihoods.pose import orientation
 from gpjax_mm.workflows.compilation import compiled
@@ -97,7 +98,8 @@ def compare(kind):
             mesh = model.reference.with_vertices(place(model.values(shape)))
             errors = place(anchors + anchor_basis @ shape) - bone.landmarks.points
             error = np.linalg.norm(errors, axis=1).mean()
-            results[name].append([*surface_distances(mesh, bone.mesh), error, *whole, *deforming])
+            gaps = Gaps.between(mesh, bone.mesh)
+            results[name].append([gaps.mean, gaps.hausdorff, error, *whole, *deforming])
     medians = {name: np.median(rows, axis=0) for name, rows in results.items()}
     right = {name: np.sum(np.array(rows)[:, 2] < RIGHT_POSE) for name, rows in results.items()}
     print(f"{kind}: medians over {len(bones)} bones, rank {model.rank}\n")

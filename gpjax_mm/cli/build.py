@@ -20,7 +20,7 @@ def run(options: Namespace) -> int:
     meshes, page = expand(options.meshes, MESH_SUFFIXES), output.with_name(f"{output.name}.html")
     refuse_overwriting([*meshes, options.landmarks], [output, page])
     enable_compilation_cache()
-    choices = {"rank": options.rank, "mirror": options.mirror, "scale": options.scale}
+    choices = {name: getattr(options, name) for name in ("rank", "register", "mirror", "scale")}
     model = build_model(meshes, options.landmarks, note, **choices)
     write_model(output, model)
     print(f"{output}: rank {model.rank} on {len(model.mean):,} vertices")

@@ -66,6 +66,7 @@ def _parser() -> argparse.ArgumentParser:
     add("-o", "--output", **output | {"metavar": "MODEL.h5", "help": ".h5 or .h5.json file"})
     add("--landmarks", **landmarks, help="landmarks on the first mesh, stored with the model")
     add("--rank", type=_whole(1, 10**9), metavar="R", help="keep at most this many modes")
+    add("--register", action="store_true", help="first bring the meshes into correspondence")
     add("--mirror", action="store_true", help="reflect the meshes of the other side")
     add("--scale", action="store_true", help="remove size, and model shape alone")
     add("--no-report", action="store_true", help="write no page beside the model")

@@ -3,6 +3,7 @@
 from typing import Any
 
 import jax
+import jax.core
 import numpy as np
 
 
@@ -14,5 +15,6 @@ def padded(rows: np.ndarray, length: int) -> np.ndarray:
 
 
 def on_device(tree: Any) -> Any:
-    """Every leaf as a JAX array. Unlike `jnp.asarray`, this compiles nothing."""
-    return jax.device_put(jax.tree.map(np.asarray, tree))
+    """Every leaf as a JAX array. It compiles nothing, and stays concrete inside `jit`."""
+    with jax.core.eval_context():
+        return jax.device_put(jax.tree.map(np.asarray, tree))

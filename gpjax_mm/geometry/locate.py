@@ -1,8 +1,9 @@
-"""Closest points for preparation and reports: any size, in float64, outside `jit`."""
+"""Closest points for preparation and reports: any size, in float64, on concrete arrays."""
 
 from typing import NamedTuple
 
 import jax
+import jax.core
 import numpy as np
 from jaxtyping import Array, Float, Int
 from scipy.spatial import KDTree
@@ -30,6 +31,7 @@ def _walk(corners: Array, across: Array, seeds: Array, queries: Array) -> tuple[
     return match.triangle, match.weights
 
 
+@jax.core.eval_context()
 def locate(mesh: Mesh, points: Float[np.ndarray, "q 3"]) -> Location:
     """The closest point on the surface to each point, with its triangle and barycentric weights."""
     points = np.asarray(points, dtype=np.float64)

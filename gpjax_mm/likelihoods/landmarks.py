@@ -1,5 +1,6 @@
 """Observed positions of a model's landmarks."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
@@ -34,12 +35,15 @@ class LandmarkTerm(AbstractResidualTerm):
     weights: Float[Array, " k"]
     handedness: Float[ArrayLike, ""] = 1.0
 
-    def residuals(self, params: Params) -> Residuals:
+    @jax.jit
+    def offsets(self, params: Params) -> Float[Array, "k 3"]:
         rotation, translation = pose_of(params)
         points = self.points + jnp.matmul(self.basis, params["shape"], precision="highest")
         gaps = rotate(orientation(rotation, self.handedness), points) + translation - self.observed
-        white = jnp.sum(self.whitening * gaps[:, None], axis=2)
-        return Residuals(white.ravel(), jnp.repeat(self.weights, 3))
+        return jnp.sum(self.whitening * gaps[:, None], axis=2)
+
+    def residuals(self, params: Params) -> Residuals:
+        return Residuals(self.offsets(params).ravel(), jnp.repeat(self.weights, 3))
 
 
 def landmarks(

@@ -19,7 +19,7 @@ Notify = Callable[[str], None]
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
+def naming(path: str | Path) -> Iterator[None]:
     """Put the file's name before the errors of code that knows only its content."""
     try:
         yield

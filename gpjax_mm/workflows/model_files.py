@@ -19,14 +19,16 @@ def build_model(
     notify: Notify,
     *,
     rank: int | None = None,
+    register: bool = False,
     mirror: bool = False,
     scale: bool = False,
 ) -> LowRankGP:
     """The generic prior on one mesh, or the PCA model of several that are in correspondence."""
-    if len(paths) > 1 and (stl := [path for path in paths if path.suffix.lower() == ".stl"]):
+    stl = [path for path in paths if path.suffix.lower() == ".stl"]
+    if stl and len(paths) > 1 and not register:
         raise InputError(
             f"{stl[0]}: STL does not number its vertices, so it cannot be in correspondence; "
-            "fit one reference to every mesh with `gpjax-mm fit` and build from the fit.ply files"
+            "fit one reference to every mesh (`gpjax-mm build --register`)"
         )
     meshes = [read_mesh(path) for path in paths]
     points = landmarks and landmarks_on(meshes[0], landmarks, notify)
@@ -35,6 +37,10 @@ def build_model(
             model = generic_model(meshes[0], points, rank=rank)
     else:
         names = [str(path) for path in paths]
+        if register:
+            from gpjax_mm.workflows.registration import register_meshes
+
+            meshes, names, points = register_meshes(meshes, names, points, notify, mirror=mirror)
         model = pca_model(
             meshes, rank=rank, names=names, landmarks=points, mirror=mirror, scale=scale
         )

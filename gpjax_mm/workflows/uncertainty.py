@@ -6,9 +6,9 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float
 
-from gpjax_mm.inference.terms import Params
 from gpjax_mm.likelihoods.pose import orientation
 from gpjax_mm.models.memory import row_blocks
+from gpjax_mm.workflows.fit import Mode
 from gpjax_mm.workflows.results import Draws
 
 
@@ -25,18 +25,18 @@ def covariance_root(draws: Draws) -> Float[np.ndarray, "size size"]:
 
 
 @jax.jit
-def _orientation_and_slope(rotation: Array, handedness: float) -> tuple[Array, Array]:
+def _orientation_and_slope(rotation: Array, handedness: Array) -> tuple[Array, Array]:
     return orientation(rotation, handedness), jax.jacfwd(orientation)(rotation, handedness)
 
 
 def place(
     centred_mean: Float[np.ndarray, "n 3"],
     basis: Float[np.ndarray, "n 3 rank"],
-    params: Params,
-    handedness: float,
+    mode: Mode,
     root: Float[np.ndarray, "size columns"],
 ) -> PlacedPoints:
-    """The points under `params`, with covariances to first order in the rotation."""
+    """The points at the mode, with covariances to first order in the rotation."""
+    params, handedness = mode.params, mode.handedness
     matrix, slope = jax.device_get(_orientation_and_slope(params["rotation"], handedness))
     rotation_root, shape_root, translation_root = np.split(np.float32(root), [3, -3])
     rows = basis.reshape(-1, basis.shape[2])

@@ -3,6 +3,7 @@
 import numpy as np
 from jaxtyping import Float
 
+from gpjax_mm.geometry.gaps import Gaps
 from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.workflows.results import ESS_LIMIT, RHAT_LIMIT, Draws
 
@@ -16,21 +17,14 @@ _LANDMARK_SDS = 5.0
 _OTHER_KIND = "the target may be another kind of object, or only a part of one."
 
 
-def surface_doubts(
-    fit: Mesh,
-    distances: Float[np.ndarray, " n"],
-    target: Mesh,
-    target_distances: Float[np.ndarray, " t"],
-) -> list[str]:
-    size = np.sqrt(fit.vertex_areas().sum())
-    sides = [(fit.vertex_weights(), distances), (target.vertex_weights(), target_distances)]
-    mean = np.mean([weights @ gaps for weights, gaps in sides])
+def surface_doubts(gaps: Gaps) -> list[str]:
+    size, mean = np.sqrt(gaps.fit_areas.sum()), gaps.mean
     if mean > _MEAN_DISTANCE_LIMIT * size:
         return [
             f"The fit lies {mean:.3g} from the target on average, and "
             f"{_MEAN_DISTANCE_LIMIT * size:.3g} is the most to expect: {_OTHER_KIND}"
         ]
-    missing, extra = (weights @ (gaps > _FAR * size) for weights, gaps in sides)
+    missing, extra = gaps.shares_beyond(_FAR * size)
     doubts = []
     if missing > _FAR_AREA_LIMIT:
         doubts.append(f"{missing:.1%} of the fit lies far from the target, which may lack a part.")
@@ -64,6 +58,15 @@ def side_doubts(mirrored: bool, mirror_gain: float) -> list[str]:
     return [
         "The mirrored model fits far better, so the target looks like the other side's: "
         "fit again with --mirror."
+    ]
+
+
+def unit_doubts(scale: float) -> list[str]:
+    if scale == 1:
+        return []
+    return [
+        f"The target is about {scale:g} times the model's size, so it was taken to be in other "
+        "units. The results are in the target's."
     ]
 
 

@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pytest
+import trimesh
 
 import gpjax_mm as mm
 
@@ -34,6 +35,28 @@ def test_a_built_model_is_described_and_fitted(
     assert mm.locate(target, mm.read_mesh(tmp_path / "new/fit.ply").vertices).distances.mean() < 0.6
     assert carried.ids == mm.example_bone()[1].ids
     assert mm.locate(target, carried.points).distances.max() < 2
+
+
+def test_raw_scans_are_registered_and_a_stranger_is_left_out(command, bones, scan, tmp_path):
+    left, truth = mm.example_bone(4, posed=True, mirrored=True)
+    mm.write_mesh(tmp_path / "left.obj", left)
+    trimesh.creation.icosphere(3, 60).export(tmp_path / "ball.ply")
+    scans = [
+        bones[0],
+        scan("a.stl", 1),
+        scan("b.ply", 2),
+        tmp_path / "left.obj",
+        tmp_path / "ball.ply",
+    ]
+    options = ("--register", "--mirror", "--landmarks", tmp_path / "marks.json", "--no-report")
+    status, _, errors = command("build", *scans, "-o", tmp_path / "built.h5", *options)
+    assert status == 0
+    assert [line.split()[1] for line in errors.splitlines()] == [str(tmp_path / "ball.ply")]
+    model = mm.read_model(tmp_path / "built.h5")
+    assert model.rank == 3
+    fit = mm.fit_surface(model, left, mirror=True, samples=0)
+    assert fit.summary["mean_distance"] < 0.2
+    np.testing.assert_allclose(fit.landmarks.points, truth.points, atol=2)
 
 
 def test_meshes_out_of_correspondence_are_refused_with_the_remedy(command, bones, scan, tmp_path):

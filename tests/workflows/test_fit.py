@@ -38,6 +38,13 @@ def test_a_whole_fit_vmaps_and_new_targets_compile_nothing(bone_model, template,
         assert mm.locate(target, vertices).distances.mean() < 0.5
 
 
+def test_terms_can_be_built_inside_jit_from_a_model_that_is_closed_over(bone_model):
+    target, params = scan(2), {"shape": np.zeros(bone_model.rank)}
+    density = jax.jit(lambda params: mm.surface(bone_model, target)(params))
+    expected = jax.jit(lambda term: term(params))(mm.surface(bone_model, target))
+    np.testing.assert_allclose(density(params), expected, rtol=1e-4)
+
+
 def test_a_result_does_not_depend_on_its_place_in_a_batch(template, compilations):
     def fits(seeds):
         return list(mm.fit_many(template, map(scan, seeds), KEY, mirror=True, samples=0))
