@@ -92,8 +92,8 @@ def compare(kind):
     anchors, anchor_basis = model.at(reference.landmarks.points)
     methods = {"gpjax_mm": ours(model), "rustcpd": peer(model)}
     results = {name: [] for name in methods}
-    for bone in bones:
-        for name, fit in methods.items():
+    for name, fit in methods.items():
+        for bone in bones:
             shape, place, whole, deforming = fit(bone, bone.is_left != reference.is_left)
             mesh = model.reference.with_vertices(place(model.values(shape)))
             errors = place(anchors + anchor_basis @ shape) - bone.landmarks.points

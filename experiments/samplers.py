@@ -3,8 +3,9 @@
     taskset -c 0 uv run python experiments/samplers.py [51] [101] [201] [femur]
 
 Every sampler runs one chain from a draw of the posterior, for a fixed time after its warm-up.
-NUTS is given our covariance as its mass matrix, whole or its diagonal, and adapts only its step.
-A chain far from mixing still shows an ESS of two or so, which flatters the slowest samplers.
+NUTS runs with NumPyro's defaults and 200 steps of warm-up, and also helped: with our covariance as
+its mass matrix, and a target acceptance of 0.65. A chain far from mixing still shows an ESS of one
+or two, which is marked as an upper bound.
 """
 
 import sys
@@ -23,7 +24,7 @@ import gpjax_mm as mm
 from gpjax_mm.inference.laplace import smoothed_laplace
 from gpjax_mm.workflows.compilation import compiled
 
-SECONDS, NUTS_DIAGONAL_SECONDS = 15, 60
+SECONDS, LONGER = 8, {"`icp`": 20, "`random_walk`": 45}
 KEY = jr.key(0)
 
 
@@ -49,10 +50,11 @@ def rate(advance, state, seconds):
         pieces.append(np.asarray(draws))
     seconds = time.process_time() - began
     sizes = mm.ess(np.concatenate(pieces)[None])
-    return sizes.min() / seconds, np.median(sizes) / seconds
+    bound = "< " if 0 < sizes.min() < 3 else ""
+    return f"{bound}{sizes.min() / seconds:.3g} / {np.median(sizes) / seconds:.3g}"
 
 
-def metropolis(posterior, proposal, start, warmup):
+def metropolis(posterior, proposal, start, warmup, seconds):
     piece = warmup // 5
 
     def advance(state):
@@ -62,21 +64,22 @@ def metropolis(posterior, proposal, start, warmup):
     state = eqx.filter_jit(mm.mh_init)(posterior, proposal, KEY, start, warmup)
     while state.warmup_left > 0:
         state, _ = advance(state)
-    return rate(advance, state, SECONDS)
+    return rate(advance, state, seconds)
 
 
-def nuts(posterior, start, covariance, seconds):
+def nuts(posterior, start, seconds, covariance=None):
     flat, unravel = ravel_pytree(start)
-    # The same acceptance rate as the ICP proposal's: at its default of 0.8 NUTS does worse here.
-    kernel = NUTS(
-        potential_fn=lambda x: -posterior(unravel(x)),
-        inverse_mass_matrix=covariance,
-        dense_mass=covariance.ndim == 2,
-        adapt_mass_matrix=False,
-        step_size=0.2 if covariance.ndim == 2 else 0.02,
-        target_accept_prob=0.65,
-    )
-    warmup = 40
+    options, warmup = {}, 200
+    if covariance is not None:
+        warmup = 40
+        options = {
+            "inverse_mass_matrix": covariance,
+            "dense_mass": covariance.ndim == 2,
+            "adapt_mass_matrix": False,
+            "step_size": 0.2 if covariance.ndim == 2 else 0.02,
+            "target_accept_prob": 0.65,
+        }
+    kernel = NUTS(potential_fn=lambda x: -posterior(unravel(x)), **options)
 
     def step(state):
         state = kernel.sample(state, (), {})
@@ -108,11 +111,15 @@ def compare(name):
         "the same, mixed with `rotation_walk`, `norm_scaling` and `prior_draw`": (mixed, 1500),
         "`random_walk`, `filtered` by the prior": (mm.filtered(walk, mm.prior()), 1500),
     }
-    rates = {label: metropolis(posterior, q, start, n) for label, (q, n) in proposals.items()}
+    rates = {
+        label: metropolis(posterior, q, start, warmup, LONGER.get(label, SECONDS))
+        for label, (q, warmup) in proposals.items()
+    }
     diagonal = jnp.diag(normal.covariance)
-    rates["NUTS, diagonal mass"] = nuts(posterior, start, diagonal, NUTS_DIAGONAL_SECONDS)
-    rates["NUTS, dense mass"] = nuts(posterior, start, normal.covariance, SECONDS)
-    return {label: f"{worst:.3g} / {median:.3g}" for label, (worst, median) in rates.items()}
+    rates["NUTS as NumPyro sets it (diagonal mass)"] = nuts(posterior, start, 40)
+    rates["NUTS, given our variances"] = nuts(posterior, start, 25, diagonal)
+    rates["NUTS, given our covariance (dense mass)"] = nuts(posterior, start, 20, normal.covariance)
+    return rates
 
 
 if __name__ == "__main__":

@@ -13,7 +13,8 @@ from gpjax_mm.report.fit_page import fit_page
 from gpjax_mm.report.index_page import index_page
 from gpjax_mm.workflows import batch
 from gpjax_mm.workflows.compilation import enable_compilation_cache
-from gpjax_mm.workflows.fit_files import FitRequest, fit_jobs, plan
+from gpjax_mm.workflows.fit_files import REPORT, FitRequest, fit_jobs, plan
+from gpjax_mm.workflows.folders import INDEX
 from gpjax_mm.workflows.results import Outcome
 
 
@@ -44,9 +45,10 @@ def fit_and_print(request: FitRequest, *, reports: bool) -> int:
             _print(outcome)
 
     ordered = [outcomes[job.folder.name] for job in jobs]
-    batch.write_table(request.output, ordered)
-    index = request.output / batch.INDEX
-    write_text(index, index_page(ordered, reports=reports))
+    listed, index = batch.with_earlier(request.output, ordered), request.output / INDEX
+    batch.write_table(request.output, listed)
+    reported = {o.name for o in listed if (request.output / o.name / REPORT).is_file()}
+    write_text(index, index_page(listed, reports=reported))
     counts = Counter(o.summary["verdict"] if o.summary else "failed" for o in ordered)
     print(f"{', '.join(f'{count} {verdict}' for verdict, count in counts.items())}: see {index}")
     return 1 if counts["failed"] else 0

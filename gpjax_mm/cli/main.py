@@ -3,6 +3,7 @@
 import argparse
 import gc
 import importlib
+import io
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -102,6 +103,8 @@ def run(arguments: Sequence[str] | None = None) -> int:
 def main() -> None:
     # Importing and tracing make a million objects that all stay alive.
     gc.set_threshold(200_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A file name need not be printable.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = run()
         gc.freeze()  # Spares a last collection on exit.

@@ -7,10 +7,11 @@ from tqdm import tqdm
 from gpjax_mm.cli.terminal import note
 from gpjax_mm.errors import UsageError
 from gpjax_mm.io.atomic import write_text
+from gpjax_mm.io.files import blaming
 from gpjax_mm.io.meshes import write_mesh
 from gpjax_mm.report.model_page import model_page
 from gpjax_mm.workflows.compilation import enable_compilation_cache
-from gpjax_mm.workflows.inputs import load_model, naming
+from gpjax_mm.workflows.inputs import load_model
 from gpjax_mm.workflows.model_files import mode_coefficients, random_coefficients
 from gpjax_mm.workflows.paths import refuse_overwriting
 
@@ -27,7 +28,7 @@ def run(options: Namespace) -> int:
     files = {options.output / f"{stem}.ply": shape for stem, shape in shapes.items()}
     page = options.output / "model.html"
     refuse_overwriting([options.model], [*files, page])
-    with naming(options.model):
+    with blaming(options.model):
         for path, coefficients in tqdm(files.items(), disable=None, leave=False):
             write_mesh(path, model.mesh(coefficients))
     print(f"{options.output}: {len(files)} meshes")

@@ -1,10 +1,11 @@
-"""Bringing NumPy tables to the fixed shapes and the precision of compiled programs."""
+"""Making the tables that compiled programs read."""
 
 from typing import Any
 
 import jax
 import jax.core
 import numpy as np
+from jaxtyping import Int
 
 
 def padded(rows: np.ndarray, length: int) -> np.ndarray:
@@ -12,6 +13,17 @@ def padded(rows: np.ndarray, length: int) -> np.ndarray:
     result = np.zeros((length, *rows.shape[1:]), rows.dtype)
     result[: len(rows)] = rows
     return result
+
+
+def sorting_order(keys: Int[np.ndarray, " n"]) -> Int[np.ndarray, " n"]:
+    """A stable `argsort` of keys that are not negative.
+
+    With the index in the low bits, where there is room, a plain sort does it several times faster.
+    """
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + bits > 63:
+        return np.argsort(keys, kind="stable")
+    return np.sort(keys.astype(np.int64) << bits | np.arange(len(keys))) & (2**bits - 1)
 
 
 def on_device(tree: Any) -> Any:

@@ -13,6 +13,7 @@ from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.geometry.sampling import principal_axes, sample_surface, space_filling_order
 from gpjax_mm.geometry.seed_grid import Search, SeedGrid, seed_grid
 from gpjax_mm.geometry.simplify import simplify
+from gpjax_mm.geometry.specks import without_specks
 from gpjax_mm.geometry.topology import boundary_edges, neighbours, welded
 from gpjax_mm.geometry.walk import Match, walk
 
@@ -43,11 +44,12 @@ class Surface(eqx.Module):
 
 
 def prepare_surface(mesh: Mesh) -> Surface:
-    """Index a mesh for closest points. One above `MAX_TRIANGLES` is simplified to that size."""
+    """Index a mesh, less its far specks. One above `MAX_TRIANGLES` is simplified to that size."""
+    mesh = without_specks(mesh)
     if len(mesh.triangles) > MAX_TRIANGLES:
         mesh = simplify(mesh, MAX_TRIANGLES)
-    if not mesh.area_vectors().any():
-        raise InputError("the mesh has no triangle with an area")
+    if len(mesh.triangles) > MAX_TRIANGLES:
+        raise InputError(f"the mesh is too tangled to simplify to {MAX_TRIANGLES:,} triangles")
     across = neighbours(mesh.triangles)
     if boundary_edges(across):
         across = neighbours(welded(mesh).triangles)

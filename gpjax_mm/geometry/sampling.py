@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from gpjax_mm.errors import InputError
+from gpjax_mm.geometry.arrays import sorting_order
 from gpjax_mm.geometry.mesh import Mesh
 
 # Multiples of these fill the unit square evenly (they are powers of the plastic number).
@@ -24,6 +26,8 @@ def sample_surface(mesh: Mesh, count: int) -> SurfaceSamples:
     """One point in each of `count` equal parts of the area, taken in triangle order."""
     area_vectors = mesh.area_vectors()
     areas = np.sqrt(np.einsum("md,md->m", area_vectors, area_vectors))
+    if not areas.any():
+        raise InputError("the mesh has no triangle with an area")
     cumulative = np.cumsum(areas)
     triangle = np.searchsorted(cumulative, (np.arange(count) + 0.5) * (cumulative[-1] / count))
     steps = np.arange(1, count + 1) * _IRRATIONAL_STEPS[:, None]
@@ -52,4 +56,4 @@ def space_filling_order(points: Float[np.ndarray, "n 3"]) -> Int[np.ndarray, " n
     x, y, z = (columns * ((2**_CURVE_BITS - 1) / columns.max())).astype(np.intp)
     values = np.arange(2**_CURVE_BITS)
     spaced = np.sum([(values >> bit & 1) << 3 * bit for bit in range(_CURVE_BITS)], axis=0)
-    return np.argsort(spaced[x] << 2 | spaced[y] << 1 | spaced[z], kind="stable")
+    return sorting_order(spaced[x] << 2 | spaced[y] << 1 | spaced[z])

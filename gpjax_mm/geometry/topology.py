@@ -3,14 +3,15 @@
 import numpy as np
 from jaxtyping import Int
 
+from gpjax_mm.geometry.arrays import sorting_order
 from gpjax_mm.geometry.mesh import Mesh
 
 
 def neighbours(triangles: Int[np.ndarray, "m 3"]) -> Int[np.ndarray, "m 3"]:
     """The triangle across the edge opposite each corner; on a boundary, the triangle itself."""
     tail, head = triangles[:, [1, 2, 0]].ravel(), triangles[:, [2, 0, 1]].ravel()
-    edges = np.minimum(tail, head).astype(np.int64) << 32 | np.maximum(tail, head)
-    order = np.argsort(edges)
+    edges = np.minimum(tail, head) * (np.int64(tail.max(initial=0)) + 1) + np.maximum(tail, head)
+    order = sorting_order(edges)
     shared = np.flatnonzero(np.diff(edges[order]) == 0)
     first, second = order[shared], order[shared + 1]
     across = np.arange(len(edges))

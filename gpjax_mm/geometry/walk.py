@@ -79,7 +79,7 @@ def _edges(view: _View) -> list[tuple[Array, Array]]:
 
     def nearest(to_query: _Vector, edge: _Vector) -> tuple[Array, Array]:
         length, along = _dot(edge, edge) + _TINY, _dot(to_query, edge)
-        share = jax.lax.clamp(0.0, along / length, 1.0)
+        share = jnp.clip(along / length, 0, 1)
         gap = tuple(x - share * e for x, e in zip(to_query, edge, strict=True))
         return share, _dot(gap, gap)
 

@@ -6,6 +6,7 @@ from scipy.spatial import KDTree
 from gpjax_mm.errors import InputError
 from gpjax_mm.geometry.landmarks import Landmarks
 from gpjax_mm.geometry.mesh import Mesh
+from gpjax_mm.geometry.sampling import sample_surface
 
 _HALF_TURN = np.array([-1.0, -1.0, 1.0])  # Takes RAS to LPS, and back.
 # Gaps are in units of the mesh's radius. The centre of a ball has a gap of 1.
@@ -43,10 +44,10 @@ def landmarks_in_frame_of(
             f"{name}: the mesh declares no coordinate system; the landmarks {action}, "
             "in which they lie on it."
         )
-    if gap > _DOUBTFUL and _CLEARLY_CLOSER * turned_gap < gap:
+    if gap > _DOUBTFUL:
         notes.append(
-            f"{name}: the landmarks lie {gap * mesh.radius():.3g} from the mesh, and "
-            f"{turned_gap * mesh.radius():.3g} with x and y negated; check RAS against LPS."
+            f"{name}: the landmarks lie {gap * mesh.radius():.3g} from the mesh; unless they are "
+            "inner points, check RAS against LPS, and that the file is this specimen's."
         )
     signs = _HALF_TURN if turn else np.ones(3)
     covariances = landmarks.covariances * np.outer(signs, signs)
@@ -55,8 +56,11 @@ def landmarks_in_frame_of(
 
 
 def _gaps(mesh: Mesh, landmarks: Landmarks) -> tuple[float, float]:
-    """Median distance to the nearest vertex, as stored and turned; a few may lie far off."""
-    tree = KDTree(mesh.vertices, balanced_tree=False, compact_nodes=False)
+    """Median distance to the surface, as stored and turned; a few may lie far off."""
+    sites = mesh.vertices
+    if mesh.area_vectors().any():  # A coarse mesh's vertices are far apart.
+        sites = np.concatenate([sites, sample_surface(mesh, 2**14).points])
+    tree = KDTree(sites, balanced_tree=False, compact_nodes=False)
     distances, _ = tree.query(np.stack([landmarks.points, landmarks.points * _HALF_TURN]))
     stored, turned = np.median(distances, axis=1) / (mesh.radius() or 1.0)
     return float(stored), float(turned)
@@ -66,7 +70,9 @@ def _refuse_if_off(
     mesh: Mesh, landmarks: Landmarks, name: str, gap: float, turned_gap: float
 ) -> None:
     radius = mesh.radius()
-    if gap > _FAR:
+    # One or two inner points may come close to the surface by chance when they are turned.
+    fit_turned = len(landmarks.ids) > 2 and gap > max(_DOUBTFUL, _CLEARLY_CLOSER * turned_gap)
+    if gap > _FAR or fit_turned:
         cause = (
             "the likely cause is RAS against LPS, since they fit with x and y negated"
             if turned_gap <= _FAR

@@ -15,6 +15,7 @@ from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.geometry.sampling import sample_surface
 from gpjax_mm.geometry.seed_grid import Search, SeedGrid, seed_grid
 from gpjax_mm.geometry.simplify import simplify
+from gpjax_mm.geometry.specks import without_specks
 from gpjax_mm.geometry.topology import neighbours
 from gpjax_mm.geometry.walk import Match, rows_of, walk
 from gpjax_mm.models.low_rank import LowRankGP
@@ -92,11 +93,11 @@ class CoarseModel(AbstractNodeModel):
 
 def coarse_model(model: LowRankGP, nodes: int = 1024) -> CoarseModel:
     """The model on about `nodes` vertices, or on its own if it has fewer."""
-    mean = Mesh(model.mean, model.reference.triangles)
-    if not (model.is_shape and mean.area_vectors().any()):
+    if not (model.is_shape and model.reference.area_vectors().any()):
         raise InputError("the model is not the shape of a surface with triangles")
+    mean = model.mesh()
     centre = mean.centre()
-    mean = mean.with_vertices(mean.vertices - centre)
+    mean = without_specks(mean.with_vertices(mean.vertices - centre))
     coarse = simplify(mean, 2 * nodes - 8)
     if len(coarse.vertices) > nodes:  # A boundary has more vertices for each triangle.
         coarse = simplify(mean, max(nodes // 2, 2 * nodes - 8 - 4 * (len(coarse.vertices) - nodes)))

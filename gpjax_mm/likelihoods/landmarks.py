@@ -5,10 +5,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from gpjax_mm.errors import InputError
 from gpjax_mm.geometry.arrays import on_device
 from gpjax_mm.geometry.landmarks import Landmarks
-from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.inference.noise import AbstractNoise, Normal
 from gpjax_mm.inference.residuals import AbstractResidualTerm, Residuals
 from gpjax_mm.inference.terms import Params
@@ -53,25 +51,20 @@ def landmarks(
 
     `sd` serves those that state no covariance; by default it scales with the model.
     """
-    known = model.landmarks.ids if model.landmarks else ()
-    unknown = ", ".join(repr(name) for name in observed.ids if name not in known)
-    if unknown or model.landmarks is None:
-        raise InputError(
-            f"the model has no landmark named {unknown}; it has {', '.join(known) or 'none'}"
-        )
-    mean = Mesh(model.mean, model.reference.triangles)
-    centre, rows = mean.centre(), [known.index(name) for name in observed.ids]
+    known = model.landmarks_covering(observed)
+    mean = model.mesh()
+    centre, rows = mean.centre(), [known.ids.index(name) for name in observed.ids]
     variance = _SD_SHARE**2 * mean.vertex_areas().sum() if sd is None else sd**2
     stated = observed.covariances.any(axis=(1, 2), keepdims=True)
     variances, axes = np.linalg.eigh(np.where(stated, observed.covariances, variance * np.eye(3)))
     variances = np.maximum(variances, _FLATTEST_SD**2 * variances[:, -1:])
 
     def spread(values: np.ndarray) -> np.ndarray:
-        result = np.zeros((len(known), *values.shape[1:]))
+        result = np.zeros((len(known.ids), *values.shape[1:]))
         result[rows] = values
         return result
 
-    points, basis = model.at(model.landmarks.points)
+    points, basis = model.at(known.points)
     whitening = axes.transpose(0, 2, 1) / np.sqrt(variances)[..., None]
     observations = map(spread, (observed.points - centre, whitening, np.ones(len(rows))))
     fields = on_device((points - centre, basis, *observations, 1.0 - 2.0 * mirrored))

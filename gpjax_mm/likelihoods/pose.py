@@ -10,7 +10,6 @@ from typing import ClassVar
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
-from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.inference.noise import AbstractNoise, Normal
 from gpjax_mm.inference.residuals import AbstractResidualTerm, Residuals
 from gpjax_mm.inference.terms import Params
@@ -32,7 +31,7 @@ def posed_vertices(
     model: LowRankGP, params: Params, *, mirrored: ArrayLike = False
 ) -> Float[Array, "n 3"]:
     """The model's vertices under `params`, in the target's frame. The model is not traced."""
-    centre = Mesh(model.mean, model.reference.triangles).centre()
+    centre = model.mesh().centre()
     displacement = jnp.matmul(model.basis, params["shape"], precision="highest")
     rotation, translation = pose_of(params)
     matrix = orientation(rotation, 1.0 - 2.0 * mirrored)

@@ -261,19 +261,24 @@ class LowRankGP(eqx.Module):
         noise = noise_covariances(stated, sd, covariance) + self.noise_variance * np.eye(self.dim)
         return regress(basis, values - mean, noise)
 
-    def _landmark_points(self, observed: Landmarks) -> Float[np.ndarray, "k 3"]:
+    def landmarks_covering(self, observed: Landmarks) -> Landmarks:
+        """The model's own landmarks, which must include every observed id."""
         known = self.landmarks.ids if self.landmarks else ()
         missing = ", ".join(repr(name) for name in observed.ids if name not in known)
         if missing or self.landmarks is None:
             raise InputError(
                 f"the model has no landmark named {missing}; it has {', '.join(known) or 'none'}"
             )
+        return self.landmarks
+
+    def _landmark_points(self, observed: Landmarks) -> Float[np.ndarray, "k 3"]:
+        known = self.landmarks_covering(observed)
         if observed.space and self.reference.space not in (None, observed.space):
             raise InputError(
                 f"the landmarks are in {observed.space} and the model is in "
                 f"{self.reference.space}: convert them first"
             )
-        return self.landmarks.select(observed.ids).points
+        return known.select(observed.ids).points
 
 
 def as_values(examples: Examples, shape: tuple[int, ...]) -> Float[np.ndarray, "*batch n dim"]:

@@ -1,7 +1,8 @@
 """The table of a batch."""
 
+import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from urllib.parse import quote
 
 from gpjax_mm.report.rendering import render
@@ -10,14 +11,16 @@ from gpjax_mm.workflows.results import Outcome
 URGENCY = ("failed", "doubtful", "good")
 
 
-def index_page(outcomes: Sequence[Outcome], *, reports: bool) -> str:
-    """Failed and doubtful fits first, with their reasons; `reports` links each fit to its page."""
+def index_page(outcomes: Sequence[Outcome], *, reports: Container[str]) -> str:
+    """Failed and doubtful fits first, with their reasons; `reports` names the fits with a page."""
     rows = [
         {
             "outcome": outcome,
             "status": _status(outcome),
             "reasons": outcome.summary["warnings"] if outcome.summary else [outcome.error],
-            "link": f"{quote(outcome.name)}/report.html" if reports and outcome.summary else None,
+            "link": f"{quote(os.fsencode(outcome.name))}/report.html"
+            if outcome.name in reports and outcome.summary
+            else None,
         }
         for outcome in sorted(outcomes, key=lambda outcome: URGENCY.index(_status(outcome)))
     ]

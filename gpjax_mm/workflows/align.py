@@ -85,7 +85,7 @@ def search_pose(
         return jax.vmap(lambda rotation: common | {"rotation": rotation})(rotations)
 
     flips, spread = jnp.split(jax.vmap(rotation_vector)(matrices), [len(_AXIS_FLIPS)])
-    rough = template.search.posterior(target, landmarks, _SEARCH_NOISE * size, handedness)
+    rough = template.glance.posterior(target, landmarks, _SEARCH_NOISE * size, handedness)
     rough = rough.where(lambda term: not term.is_prior)
     scores = jax.vmap(lambda rotation: rough(common | {"rotation": rotation}))(spread)
     promising = spread[jax.lax.top_k(scores, _SPREAD_STARTS)[1]]

@@ -1,9 +1,7 @@
-"""Many targets into one folder: each in a folder of its own, and resumable."""
+"""Many targets into one folder: each on its own, and resumable."""
 
-import hashlib
-import json
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,59 +9,36 @@ from typing import Any
 
 from gpjax_mm.errors import InputError
 from gpjax_mm.io.tables import write_csv, write_json
+from gpjax_mm.workflows.folders import SUMMARY, TABLE, claim, digest, owner, stored_record
 from gpjax_mm.workflows.results import Outcome
 
 FORMAT_VERSION = 1
-SUMMARY, TABLE, INDEX = "summary.json", "summary.csv", "index.html"
 _PROVENANCE = ("format_version", "source", "inputs", "settings", "files")
 
 
 @dataclass(frozen=True)
 class Job:
-    """One target. `inputs` are its files by role, with the target's own under "target"."""
+    """One target. `inputs` are its files by role, with the target's own under "target".
+
+    `fault` is a reason, known beforehand, why it cannot run.
+    """
 
     inputs: Mapping[str, Path]
     folder: Path
+    fault: str | None = None
 
     @property
     def source(self) -> Path:
         return self.inputs["target"]
 
 
-def digest(path: Path) -> str:
+def require_writable(output: Path) -> None:
+    """Found now, and not after hours of fitting."""
     try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        output.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=output).close()
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-
-
-def folders_for(sources: Sequence[Path], output: Path) -> list[Path]:
-    """A folder named by each stem, or by more of the path where another target has that name.
-
-    That target may be of this run or of an earlier one. Letter case is ignored, as some file
-    systems ignore it.
-    """
-
-    def candidates(source: Path) -> list[str]:
-        whole, kind = source.absolute(), source.suffix.lstrip(".")
-        unique = hashlib.sha256(bytes(whole)).hexdigest()[:12]
-        stem = source.stem
-        return [stem, f"{whole.parent.name}_{stem}", f"{stem}_{kind}", f"{stem}_{unique}"]
-
-    options = [candidates(source) for source in sources]
-    uses = Counter(name.casefold() for names in options for name in names[1:])
-    stems = Counter(names[0].casefold() for names in options)
-    stems.update(["", ".", "..", TABLE, INDEX])
-
-    def choose(source: Path, names: list[str]) -> Path:
-        for rank, name in enumerate(names[:-1]):
-            rivals = stems[name.casefold()] + (uses[name.casefold()] if rank else 0)
-            if rivals == 1 and not _belongs_to_another(output / name, source):
-                return output / name
-        return output / names[-1]
-
-    return [choose(source, names) for source, names in zip(sources, options, strict=True)]
+        raise InputError(f"{output}: cannot write to this folder: {error.strerror}") from error
 
 
 def run_jobs(
@@ -79,28 +54,36 @@ def run_jobs(
     its summary. The summary is removed first and written last, so it marks a finished folder.
     """
 
+    def finish(job: Job) -> Outcome:
+        if job.fault:
+            raise InputError(job.fault)
+        folder, inputs = job.folder, {role: digest(path) for role, path in job.inputs.items()}
+        stamp = {"format_version": FORMAT_VERSION, "inputs": inputs, "settings": settings}
+        stored = stored_record(folder / SUMMARY)
+        is_done = stored == stored | stamp and stored.get("files") == _sizes(folder, files)
+        write = None if is_done else work(job)
+        claim(folder, job.source, inputs["target"])
+        if write is None:
+            return Outcome(folder.name, str(job.source), _figures(stored), kept=True)
+        for file in (SUMMARY, *files):
+            (folder / file).unlink(missing_ok=True)
+        summary = write()
+        origin = {"source": str(job.source.resolve()), "files": _sizes(folder, files)}
+        write_json(folder / SUMMARY, summary | origin | stamp)
+        return Outcome(folder.name, str(job.source), summary)
+
     def run(job: Job) -> Outcome:
-        name, source = job.folder.name, str(job.source)
         try:
-            inputs = {role: digest(path) for role, path in job.inputs.items()}
-            stamp = {"format_version": FORMAT_VERSION, "inputs": inputs, "settings": settings}
-            stored = _stored_summary(job.folder)
-            if stored == stored | stamp and stored.get("files") == _sizes(job.folder, files):
-                return Outcome(name, source, _without_provenance(stored), kept=True)
-            write = work(job)
-            for file in (SUMMARY, *files):
-                (job.folder / file).unlink(missing_ok=True)
-            summary = write()
-            origin = {"source": str(job.source.resolve()), "files": _sizes(job.folder, files)}
-            write_json(job.folder / SUMMARY, summary | origin | stamp)
-            return Outcome(name, source, summary)
+            return finish(job)
         except InputError as error:
-            named = any(str(error).startswith(str(path)) for path in job.inputs.values())
-            return Outcome(name, source, error=str(error) if named else f"{source}: {error}")
+            cause = str(error)
         except OSError as error:
-            return Outcome(
-                name, source, error=f"{source}: cannot write {job.folder}: {error.strerror}"
-            )
+            cause = f"cannot write {job.folder}: {error.strerror}"
+        except Exception as error:  # Such as running out of memory; the next target may fit.
+            cause = f"{type(error).__name__}: {' '.join(str(error).split())}"
+        is_named = any(cause.startswith(str(path)) for path in job.inputs.values())
+        message = cause if is_named else f"{job.source}: {cause}"
+        return Outcome(job.folder.name, str(job.source), error=message)
 
     pool = ThreadPoolExecutor(threads)
     try:
@@ -109,7 +92,18 @@ def run_jobs(
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def write_table(output: Path, outcomes: Iterable[Outcome]) -> None:
+def with_earlier(output: Path, outcomes: Sequence[Outcome]) -> list[Outcome]:
+    """These outcomes, and then those of the other targets that are finished in the folder."""
+    names, result = {outcome.name for outcome in outcomes}, list(outcomes)
+    for folder in sorted(output.iterdir()):
+        if folder.name not in names and (source := owner(folder).get("source")):
+            stored = stored_record(folder / SUMMARY)
+            if stored.get("format_version") == FORMAT_VERSION:
+                result.append(Outcome(folder.name, source, _figures(stored), kept=True))
+    return result
+
+
+def write_table(output: Path, outcomes: Sequence[Outcome]) -> None:
     def row(outcome: Outcome) -> dict[str, Any]:
         figures = outcome.summary or {"verdict": "failed"}
         return {"name": outcome.name, "source": outcome.source, **figures, "error": outcome.error}
@@ -117,25 +111,9 @@ def write_table(output: Path, outcomes: Iterable[Outcome]) -> None:
     write_csv(output / TABLE, [row(outcome) for outcome in outcomes])
 
 
-def _stored_summary(folder: Path) -> dict[str, Any]:
-    try:
-        stored = json.loads((folder / SUMMARY).read_bytes())
-    except (OSError, ValueError):
-        return {}
-    return stored if isinstance(stored, dict) else {}
-
-
-def _belongs_to_another(folder: Path, source: Path) -> bool:
-    stored = _stored_summary(folder)
-    if "source" not in stored or stored["source"] == str(source.resolve()):
-        return False
-    # The same file under another path, as after moving a project, keeps its folder.
-    return not source.is_file() or stored.get("inputs", {}).get("target") != digest(source)
-
-
 def _sizes(folder: Path, files: Sequence[str]) -> dict[str, int]:
     return {file: (folder / file).stat().st_size for file in files if (folder / file).is_file()}
 
 
-def _without_provenance(stored: dict[str, Any]) -> dict[str, Any]:
+def _figures(stored: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in stored.items() if key not in _PROVENANCE}

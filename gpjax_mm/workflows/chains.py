@@ -1,7 +1,6 @@
 """Running chains on all cores, in short pieces, until they have converged."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import numpy as np
@@ -12,7 +11,7 @@ from gpjax_mm.inference.metropolis import MHState, mh_run
 from gpjax_mm.inference.proposals.base import ProposalLike
 from gpjax_mm.inference.terms import LogDensity, Params
 from gpjax_mm.workflows.compilation import compiled
-from gpjax_mm.workflows.parallel import cores
+from gpjax_mm.workflows.parallel import cores, thread_pool
 from gpjax_mm.workflows.results import Draws
 
 # Every length is made of pieces of this size, so that one compiled program serves them all.
@@ -49,7 +48,7 @@ def run_chains(
     Threads beat `vmap` on a CPU, and a chain's draws do not depend on how many there are.
     """
     chains = [_Chain(state) for state in states]
-    with ThreadPoolExecutor(cores()) as pool:
+    with thread_pool(cores()) as pool:
 
         def draws_at(length: int) -> Draws:
             runs = pool.map(lambda c: c.extend(length, posterior, proposal, stepped), chains)

@@ -23,7 +23,7 @@ from gpjax_mm.workflows.template import Template, as_template, centred
 
 CHAINS, WARMUP = 4, 50
 # The mirror image must gain this much log density, or a symmetric object would pick at random.
-MIRROR_MARGIN = 10.0
+MIRROR_MARGIN = 30.0
 _NOISE_FLOOR = 0.0015  # Of the root of the area: what the coarse mesh and the basis resolve.
 _NOISE_SHRINKS = (0.5, 0.95)
 _DATA_WEIGHTS = ((0.5, 1.0, 1.0, 1.0), (1.0, 1.0, 1.0, 1.0))
@@ -119,7 +119,7 @@ def fit(
 ) -> Fit:
     """A whole fit that can be jitted and vmapped, given `prepare_model` and `stack`.
 
-    It checks nothing: `fit_surface` is the same fit with diagnostics and a verdict.
+    It checks nothing: `fit_surface` adds units, convergence and a verdict.
     """
     return _fit(as_template(model), as_surface(target), key, landmarks, mirror, samples)
 

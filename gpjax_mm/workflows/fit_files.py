@@ -1,6 +1,7 @@
 """The job of `gpjax-mm fit`: files in, a folder of results for each target out."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from importlib.metadata import version
@@ -9,12 +10,14 @@ from typing import Any
 
 from gpjax_mm.errors import InputError, UsageError
 from gpjax_mm.io.atomic import write_text
+from gpjax_mm.io.files import blaming
 from gpjax_mm.io.landmarks import LANDMARK_SUFFIXES, write_landmarks
 from gpjax_mm.io.meshes import MESH_SUFFIXES, read_mesh, write_mesh
 from gpjax_mm.io.posterior import write_posterior
 from gpjax_mm.workflows import batch
 from gpjax_mm.workflows.fit_surface import SurfaceFitter
-from gpjax_mm.workflows.inputs import Notify, landmarks_on, load_model, naming
+from gpjax_mm.workflows.folders import INDEX, SUMMARY, TABLE, digest, folders_for
+from gpjax_mm.workflows.inputs import Notify, landmarks_on, load_model
 from gpjax_mm.workflows.parallel import cores, single_threaded_blas
 from gpjax_mm.workflows.paths import expand, refuse_overwriting
 from gpjax_mm.workflows.results import Outcome, SurfaceFit
@@ -54,17 +57,26 @@ def save_fit(folder: str | Path, fit: SurfaceFit) -> None:
 def plan(request: FitRequest, notify: Notify) -> list[batch.Job]:
     """One job for each target. Raises before anything is written if the request is unsafe."""
     sources = expand(request.targets, MESH_SUFFIXES)
-    clicked = _target_landmark_files(request.target_landmarks, sources, notify)
-    jobs = [
-        batch.Job({"target": source} | ({"landmarks": file} if file else {}), folder)
-        for source, file, folder in zip(
-            sources, clicked, batch.folders_for(sources, request.output), strict=True
-        )
-    ]
-    inputs = [request.model, request.landmarks, *sources, *clicked]
-    outputs = [job.folder / file for job in jobs for file in (*_FILES, batch.SUMMARY)]
-    outputs += [request.output / batch.TABLE, request.output / batch.INDEX]
+    matches = _target_landmark_files(request.target_landmarks, sources)
+    folders, jobs = folders_for(sources, request.output, _FILES), []
+    stems = Counter(source.stem.casefold() for source in sources)
+    for source, files, folder in zip(sources, matches, folders, strict=True):
+        if folder.name != source.stem:
+            notify(f"{source}: its name is taken, so its results go to {folder}")
+        if request.target_landmarks and not files:
+            notify(f"{source}: {request.target_landmarks} has no landmarks for it")
+        fault = None
+        if len(files) > 1:
+            fault = f"both {files[0]} and {files[1]} match it; keep one"
+        elif files and stems[source.stem.casefold()] > 1:
+            fault = f"{files[0]} matches several targets with this stem; fit them separately"
+        roles = {"target": source} | ({"landmarks": files[0]} if files else {})
+        jobs.append(batch.Job(roles, folder, fault))
+    inputs = [request.model, request.landmarks, *(p for job in jobs for p in job.inputs.values())]
+    outputs = [folder / file for folder in folders for file in (*_FILES, SUMMARY)]
+    outputs += [request.output / TABLE, request.output / INDEX]
     refuse_overwriting(inputs, outputs)
+    batch.require_writable(request.output)
     return jobs
 
 
@@ -81,12 +93,12 @@ def fit_jobs(
     if request.target_landmarks and model.landmarks is None:
         raise UsageError("--target-landmarks needs the reference's landmarks: give --landmarks too")
     options = {"mirror": request.mirror, "samples": request.samples, "seed": request.seed}
-    with naming(request.model):
+    with blaming(request.model):
         fitter = SurfaceFitter(model, **options)
     settings = options | {
         "report": page is not None,
-        "model": batch.digest(request.model),
-        "landmarks": request.landmarks and batch.digest(request.landmarks),
+        "model": digest(request.model),
+        "landmarks": request.landmarks and digest(request.landmarks),
         "version": version("gpjax-mm"),
     }
     if request.scheduler:
@@ -115,31 +127,18 @@ def fit_jobs(
         yield from batch.run_jobs(jobs, work, settings, _FILES, threads)
 
 
-def _target_landmark_files(
-    given: Path | None, sources: Sequence[Path], notify: Notify
-) -> list[Path | None]:
+def _target_landmark_files(given: Path | None, sources: Sequence[Path]) -> list[list[Path]]:
+    """The files that match each target."""
     if given is None:
-        return [None] * len(sources)
+        return [[] for _ in sources]
     if not given.is_dir():
         if len(sources) > 1:
             raise UsageError(f"{given}: several targets need a folder of landmark files, one each")
-        return [given]
+        return [[given]]
     by_stem: dict[str, list[Path]] = {}
-    for file in expand([given], {Path(f"_{s}").suffix for s in LANDMARK_SUFFIXES}):
+    for file in expand([given], {Path(f"_{suffix}").suffix for suffix in LANDMARK_SUFFIXES}):
         by_stem.setdefault(file.stem.casefold().removesuffix(".mrk"), []).append(file)
-    stems = [source.stem.casefold() for source in sources]
-    if not by_stem.keys() & stems:
+    matches = [by_stem.get(source.stem.casefold(), []) for source in sources]
+    if not any(matches):
         raise InputError(f"{given}: no landmark file has the stem of a target")
-
-    def match(source: Path, stem: str) -> Path | None:
-        files = by_stem.get(stem, [])
-        if not files:
-            notify(f"{source}: {given} has no landmarks for it, so it is fitted without")
-            return None
-        if len(files) > 1:
-            raise InputError(f"{source}: both {files[0]} and {files[1]} match it; keep one")
-        if stems.count(stem) > 1:
-            raise InputError(f"{files[0]}: several targets have this stem; fit them separately")
-        return files[0]
-
-    return [match(source, stem) for source, stem in zip(sources, stems, strict=True)]
+    return matches

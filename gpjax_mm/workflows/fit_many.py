@@ -4,7 +4,6 @@ import functools
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import numpy as np
@@ -17,7 +16,7 @@ from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.models.low_rank import LowRankGP
 from gpjax_mm.workflows.compilation import compiled
 from gpjax_mm.workflows.fit import Fit, fit
-from gpjax_mm.workflows.parallel import cores, single_threaded_blas
+from gpjax_mm.workflows.parallel import cores, single_threaded_blas, thread_pool
 from gpjax_mm.workflows.template import Template, as_template
 
 _ACCELERATOR_CHUNK = 32
@@ -32,7 +31,7 @@ def fit_many(
     mirror: bool = False,
     samples: int = 1000,
     chunk: int | None = None,
-    devices: Sequence[jax.Device] | None = None,
+    devices: Sequence[jax.Device] | None = None,  # pyright: ignore[reportInvalidTypeForm]
 ) -> Iterator[Fit]:
     """Yield `fit(model, target, key)` for each target in order, as NumPy arrays.
 
@@ -61,7 +60,7 @@ def fit_many(
     remaining = iter(targets)
     groups = iter(lambda: list(itertools.islice(remaining, size)), [])
     threads = max(2, cores() // len(devices)) if devices[0].platform == "cpu" else 2
-    with ThreadPoolExecutor(threads) as pool:
+    with thread_pool(threads) as pool:
         running = deque(pool.submit(run, group) for group in itertools.islice(groups, threads))
         while running:
             running.extend(pool.submit(run, group) for group in itertools.islice(groups, 1))

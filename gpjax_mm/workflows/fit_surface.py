@@ -15,6 +15,7 @@ from gpjax_mm.geometry.closest_point import Surface, prepare_surface
 from gpjax_mm.geometry.gaps import Gaps
 from gpjax_mm.geometry.landmarks import Landmarks
 from gpjax_mm.geometry.mesh import Mesh
+from gpjax_mm.geometry.specks import without_specks
 from gpjax_mm.inference.proposals.icp import ICP
 from gpjax_mm.likelihoods.landmarks import LandmarkTerm
 from gpjax_mm.likelihoods.landmarks import landmarks as landmark_term
@@ -83,7 +84,7 @@ class SurfaceFitter:
         self.model = generic_model(model) if isinstance(model, Mesh) else model
         self.mirror, self.samples, self.seed = mirror, samples, seed
         self.template = prepare_model(self.model)
-        mean = Mesh(self.model.mean, self.model.reference.triangles)
+        mean = self.model.mesh()
         self.centre, self.radius = mean.centre(), mean.radius()
         self.mean = mean.with_vertices(mean.vertices - self.centre)
         self.landmarks = None
@@ -100,6 +101,7 @@ class SurfaceFitter:
     ) -> SurfaceFit:
         """`progress` is told each further share of the expected work that is done."""
         began = time.perf_counter()
+        target = without_specks(target)
         frame = _Frame.of(target, self.radius)
         surface, term = prepare_surface(target.with_vertices(frame.enter(target.vertices))), None
         if landmarks is not None:
@@ -108,8 +110,6 @@ class SurfaceFitter:
             term = landmark_term(self.model, moved)
 
         mode = compiled(find_mode)(self.template, surface, term, np.bool_(self.mirror))
-        if not np.isfinite(mode.precision).all():
-            raise InputError("no fit was found: the mesh is nothing like the model")
         mirrored, coefficients = float(mode.handedness) < 0, np.asarray(mode.params["shape"])
         shape = self.mean.with_vertices(self.mean.vertices + self.model.basis @ coefficients)
         doubts = verdict.shape_doubts(self.mean, shape, coefficients)
@@ -131,15 +131,15 @@ class SurfaceFitter:
         translations += frame.origin - self.centre
         draws = dataclasses.replace(draws, blocks=draws.blocks | {"translation": translations})
 
-        gaps = Gaps.between(mesh, target)
-        doubts += verdict.surface_doubts(gaps) + verdict.unit_doubts(frame.scale)
+        gaps, noise = Gaps.between(mesh, target), float(mode.noise) * frame.scale
+        doubts += verdict.surface_doubts(gaps, noise) + verdict.unit_doubts(frame.scale)
         doubts += verdict.chain_doubts(draws)
         summary = {
             "verdict": "doubtful" if doubts else "good",
             "mean_distance": gaps.mean,
             "hausdorff": gaps.hausdorff,
             "median_sd": float(np.median(sd)),
-            "noise": float(mode.noise) * frame.scale,
+            "noise": noise,
             "mirrored": mirrored,
             "method": draws.method,
             "rhat_max": draws.rhat_max,
@@ -168,6 +168,8 @@ class SurfaceFitter:
             mode = compiled(anchored)(self.template, surface, mode)
         posterior = mode.posterior(self.template, surface, landmarks)
         approximation, metric = compiled(approximate)(posterior, mode)
+        if not np.isfinite(approximation.root).all():
+            raise InputError("no fit was found: the mesh is nothing like the model")
         if self.samples == 0:
             return laplace_draws(approximation, self.seed), np.asarray(approximation.root)
         chains, length = chain_layout(self.samples or 0)

@@ -1,13 +1,12 @@
 """Reading the files that commands share: a model or reference, and landmarks on a mesh."""
 
 import dataclasses
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
-from gpjax_mm.errors import InputError
 from gpjax_mm.geometry.landmarks import Landmarks
 from gpjax_mm.geometry.mesh import Mesh
+from gpjax_mm.io.files import blaming
 from gpjax_mm.io.frames import landmarks_in_frame_of
 from gpjax_mm.io.landmarks import read_landmarks
 from gpjax_mm.io.meshes import read_mesh
@@ -16,15 +15,6 @@ from gpjax_mm.models.generic import generic_model
 from gpjax_mm.models.low_rank import LowRankGP
 
 Notify = Callable[[str], None]
-
-
-@contextmanager
-def naming(path: str | Path) -> Iterator[None]:
-    """Put the file's name before the errors of code that knows only its content."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
 
 
 def landmarks_on(mesh: Mesh, path: Path, notify: Notify) -> Landmarks:
@@ -40,7 +30,7 @@ def load_model(path: Path, landmarks: Path | None, notify: Notify) -> LowRankGP:
         model = read_model(path)
     else:
         reference = read_mesh(path)
-        with naming(path):
+        with blaming(path):
             model = generic_model(reference)
     if landmarks is None:
         return model

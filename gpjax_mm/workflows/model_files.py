@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from gpjax_mm.errors import InputError, UsageError
+from gpjax_mm.io.files import blaming
 from gpjax_mm.io.meshes import read_mesh
 from gpjax_mm.models.generic import generic_model
 from gpjax_mm.models.low_rank import LowRankGP
 from gpjax_mm.models.pca import pca_model
-from gpjax_mm.workflows.inputs import Notify, landmarks_on, naming
+from gpjax_mm.workflows.inputs import Notify, landmarks_on
 
 
 def build_model(
@@ -33,7 +34,7 @@ def build_model(
     meshes = [read_mesh(path) for path in paths]
     points = landmarks and landmarks_on(meshes[0], landmarks, notify)
     if len(meshes) == 1:
-        with naming(paths[0]):
+        with blaming(paths[0]):
             model = generic_model(meshes[0], points, rank=rank)
     else:
         names = [str(path) for path in paths]

@@ -4,13 +4,21 @@ import functools
 import os
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
+import jax
 import scipy.linalg  # noqa: F401  It has a BLAS of its own, which must be loaded to be found.
 from threadpoolctl import ThreadpoolController
 
 _controller = functools.cache(ThreadpoolController)
 _lock, _limit, _holders = threading.Lock(), ExitStack(), 0
+
+
+def thread_pool(threads: int) -> ThreadPoolExecutor:
+    """Its threads keep the caller's precision, which JAX sets for each thread."""
+    x64 = jax.dtypes.canonicalize_dtype(float).itemsize == 8
+    return ThreadPoolExecutor(threads, initializer=lambda: jax.enable_x64(x64).__enter__())
 
 
 def cores() -> int:

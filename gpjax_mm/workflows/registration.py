@@ -1,16 +1,16 @@
 """Bringing raw scans into correspondence with the first."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 from gpjax_mm.errors import InputError
 from gpjax_mm.geometry.landmarks import Landmarks
 from gpjax_mm.geometry.mesh import Mesh
+from gpjax_mm.io.files import blaming
 from gpjax_mm.models.generic import generic_model
 from gpjax_mm.models.pca import pca_model
 from gpjax_mm.workflows.fit_surface import SurfaceFitter
-from gpjax_mm.workflows.inputs import Notify, naming
-from gpjax_mm.workflows.parallel import cores
+from gpjax_mm.workflows.inputs import Notify
+from gpjax_mm.workflows.parallel import cores, thread_pool
 from gpjax_mm.workflows.results import SurfaceFit
 
 
@@ -29,14 +29,14 @@ def register_meshes(
     """
 
     def fit_all(template: Mesh, landmarks: Landmarks | None) -> list[SurfaceFit]:
-        with naming(names[0]):
+        with blaming(names[0]):
             fitter = SurfaceFitter(generic_model(template, landmarks), mirror=mirror, samples=0)
 
         def fit(mesh: Mesh, name: str) -> SurfaceFit:
-            with naming(name):
+            with blaming(name):
                 return fitter(mesh)
 
-        with ThreadPoolExecutor(cores()) as pool:
+        with thread_pool(cores()) as pool:
             return list(pool.map(fit, meshes, names))
 
     def keep(fits: list[SurfaceFit]) -> tuple[list[Mesh], list[str], Landmarks | None]:

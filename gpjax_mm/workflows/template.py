@@ -18,8 +18,8 @@ from gpjax_mm.likelihoods.prior import prior
 from gpjax_mm.likelihoods.surface import Anchors, SurfaceTerm
 from gpjax_mm.models.low_rank import LowRankGP
 
-# Nodes and modes of the two rough levels.
-_SEARCH, _REFINE = (128, 12), (256, 48)
+# Nodes and modes of the rough levels.
+_GLANCE, _SEARCH, _REFINE = (64, 12), (128, 12), (256, 48)
 
 
 class Level(eqx.Module):
@@ -57,6 +57,7 @@ class Template(eqx.Module):
     closest to doubling the size.
     """
 
+    glance: Level
     search: Level
     refine: Level
     full: Level
@@ -68,7 +69,7 @@ class Template(eqx.Module):
 
 
 def prepare_model(model: LowRankGP) -> Template:
-    """The model at the three resolutions of a fit. Its arrays no longer grow with the reference."""
+    """The model at the resolutions of a fit. Its arrays no longer grow with the reference."""
     full = coarse_model(model)
     weights = np.asarray(full.weights)
     largest_first = np.argsort(-weights @ np.sum(np.square(full.basis), axis=1), kind="stable")
@@ -88,7 +89,7 @@ def prepare_model(model: LowRankGP) -> Template:
     at_origin = eqx.tree_at(lambda model: model.centre, full, on_device(np.zeros(3)))
     whole = Level(at_origin, on_device(np.arange(model.rank)), samples=1024, rough=False)
     measures = on_device((full.centre, axes, mesh.radius(), np.sqrt(np.asarray(full.area)), growth))
-    return Template(search, level(*_REFINE), whole, *measures)
+    return Template(level(*_GLANCE), search, level(*_REFINE), whole, *measures)
 
 
 def as_template(model: LowRankGP | Template) -> Template:

@@ -5,19 +5,20 @@ from jaxtyping import Float
 
 from gpjax_mm.geometry.gaps import Gaps
 from gpjax_mm.geometry.mesh import Mesh
+from gpjax_mm.workflows.fit import MIRROR_MARGIN
 from gpjax_mm.workflows.results import ESS_LIMIT, RHAT_LIMIT, Draws
 
 # Distances are shares of the root of the fit's area, which is about 270 mm for a femur.
 _MEAN_DISTANCE_LIMIT = 0.008
 _FAR, _FAR_AREA_LIMIT = 0.025, 0.005
 _DISTORTION, _DISTORTED_AREA_LIMIT = 3.0, 0.02
-_PRIOR_SDS = 4.0
-_OTHER_SIDE_GAIN = 50.0
+_NOISE_OVER_MEAN = 3.0
+_PRIOR_SDS, _MODE_SDS = 4.0, 8.0
 _LANDMARK_SDS = 5.0
 _OTHER_KIND = "the target may be another kind of object, or only a part of one."
 
 
-def surface_doubts(gaps: Gaps) -> list[str]:
+def surface_doubts(gaps: Gaps, noise: float) -> list[str]:
     size, mean = np.sqrt(gaps.fit_areas.sum()), gaps.mean
     if mean > _MEAN_DISTANCE_LIMIT * size:
         return [
@@ -30,6 +31,8 @@ def surface_doubts(gaps: Gaps) -> list[str]:
         doubts.append(f"{missing:.1%} of the fit lies far from the target, which may lack a part.")
     if extra > _FAR_AREA_LIMIT:
         doubts.append(f"{extra:.1%} of the target lies far from the fit, and may be an extra part.")
+    if not doubts and noise > max(_NOISE_OVER_MEAN * mean, _MEAN_DISTANCE_LIMIT * size / 2):
+        doubts.append(f"A few points lie up to {gaps.hausdorff:.3g} off and blur the whole fit.")
     return doubts
 
 
@@ -41,19 +44,22 @@ def shape_doubts(mean: Mesh, shape: Mesh, coefficients: Float[np.ndarray, " rank
     ratios = np.einsum("md,md->m", before, after) / np.where(areas > 0, areas, 1) ** 2
     ratios /= np.linalg.norm(after, axis=1).sum() / areas.sum()
     distorted = areas @ ((ratios < 1 / _DISTORTION) | (ratios > _DISTORTION)) / areas.sum()
-    rank, squared = len(coefficients), float(np.sum(coefficients**2))
+    excess, largest = (
+        np.linalg.norm(coefficients) - len(coefficients) ** 0.5,
+        abs(coefficients).max(),
+    )
     if distorted > _DISTORTED_AREA_LIMIT:
         return [f"{distorted:.0%} of the fitted surface is folded, crushed or torn: {_OTHER_KIND}"]
-    if np.sqrt(squared) > np.sqrt(rank) + _PRIOR_SDS:
+    if excess > _PRIOR_SDS or largest > _MODE_SDS:
         return [
-            f"The shape is very unlikely under the model ({np.sqrt(squared / rank):.1f} standard "
-            f"deviations a mode): {_OTHER_KIND}"
+            f"The shape is very unlikely under the model (up to {largest:.1f} standard "
+            f"deviations in one mode): {_OTHER_KIND}"
         ]
     return []
 
 
 def side_doubts(mirrored: bool, mirror_gain: float) -> list[str]:
-    if mirrored or mirror_gain < _OTHER_SIDE_GAIN:
+    if mirrored or mirror_gain < MIRROR_MARGIN:
         return []
     return [
         "The mirrored model fits far better, so the target looks like the other side's: "

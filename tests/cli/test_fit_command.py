@@ -1,6 +1,7 @@
 import csv
 import json
-import shutil
+import os
+import sys
 
 import arviz
 import numpy as np
@@ -141,13 +142,39 @@ def test_target_landmarks_are_matched_by_stem(command, model, scan, tmp_path):
     np.testing.assert_allclose(carried.points, truth.points, atol=0.02)
 
 
+def test_a_users_own_files_are_left_alone(command, model, scan, tmp_path):
+    target, clicked = scan("data/one/one.ply"), tmp_path / "data/one/landmarks.json"
+    clicked.write_text("precious")
+    status, _, errors = command("fit", model, target, "-o", tmp_path / "data", *QUICK)
+    assert (status, clicked.read_text()) == (0, "precious")
+    assert "one_one" in errors
+    assert summary(tmp_path / "data/one_one")["verdict"] == "good"
+
+
+def test_refitting_one_target_keeps_the_others_in_the_table(command, model, scan, tmp_path):
+    targets = [scan("one.ply"), scan(os.fsdecode(b"=f\xe9mur.ply"), 2)]
+    sys.stdout.reconfigure(errors="backslashreplace")
+    for chosen in (targets, targets[:1]):
+        assert command("fit", model, *chosen, "-o", tmp_path / "out", *QUICK)[0] == 0
+    assert len((tmp_path / "out/summary.csv").read_text().splitlines()) == 3
+    assert "%3Df%E9mur/report.html" in (tmp_path / "out/index.html").read_text()
+
+
+def test_an_unusable_output_is_refused_before_any_fit(command, model, scan):
+    target = scan("one.ply")
+    status, _, errors = command("fit", model, target, "-o", target / "inside")
+    assert status == 1
+    assert "cannot write to this folder" in errors
+
+
 def test_an_input_is_never_overwritten(command, model, scan, tmp_path):
-    target = scan("out/fit/fit.ply")
-    shutil.copy(target, tmp_path / "copy")
-    status, _, errors = command("fit", model, target, "-o", tmp_path / "out", *QUICK)
+    target, fitted = scan("one.ply"), tmp_path / "out/one/fit.ply"
+    assert command("fit", model, target, "-o", tmp_path / "out", *QUICK)[0] == 0
+    before = fitted.read_bytes()
+    status, _, errors = command("fit", fitted, target, "-o", tmp_path / "out", *QUICK)
     assert status == 2
     assert "would be overwritten" in errors
-    assert target.read_bytes() == (tmp_path / "copy").read_bytes()
+    assert fitted.read_bytes() == before
 
 
 @pytest.mark.parametrize(

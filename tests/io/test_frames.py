@@ -47,13 +47,14 @@ def test_landmarks_stay_as_stored_where_both_systems_fit():
 
 def test_a_joint_centre_far_from_the_surface_passes():
     found, notes = landmarks_in_frame_of(ball(None), Landmarks("c", [CENTRE]), "a")
-    assert (found.points.tolist(), notes) == ([CENTRE.tolist()], [])
+    assert found.points.tolist() == [CENTRE.tolist()]
+    assert "unless they are inner points" in notes[0]
 
 
-def test_landmarks_that_fit_better_when_turned_get_a_note():
+def test_landmarks_that_fit_better_when_turned_are_refused():
     mesh = ball(None, centre=np.array([5, 0, 0]))
-    _, notes = landmarks_in_frame_of(mesh, Landmarks("abcd", mesh.vertices[:4] * TURN), "a")
-    assert "check RAS against LPS" in notes[0]
+    with pytest.raises(InputError, match="likely cause is RAS against LPS"):
+        landmarks_in_frame_of(mesh, Landmarks("abcd", mesh.vertices[:4] * TURN), "a")
 
 
 @pytest.mark.parametrize(

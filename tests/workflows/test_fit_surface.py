@@ -119,6 +119,24 @@ def test_another_kind_of_object_is_never_a_confident_fit(fitter, shape):
     assert fitter(mm.Mesh(mesh.vertices, mesh.faces)).summary["verdict"] == "doubtful"
 
 
+def test_a_loose_speck_changes_nothing_and_a_spike_is_flagged(fitter):
+    speck, count = trimesh.creation.icosphere(1, 2.5), len(TARGET.vertices)
+    vertices = np.vstack([TARGET.vertices, speck.vertices + TARGET.centre() + 150])
+    fit = fitter(mm.Mesh(vertices, np.vstack([TARGET.triangles, speck.faces + count])))
+    np.testing.assert_allclose(fit.mesh.vertices, fitter(TARGET).mesh.vertices, atol=1e-3)
+    assert fit.summary["hausdorff"] < 2
+    spiked = TARGET.vertices.copy()
+    spiked[0] += 100
+    assert fitter(TARGET.with_vertices(spiked)).summary["verdict"] == "doubtful"
+
+
+def test_a_fit_runs_in_double_precision(bone_model):
+    with jax.enable_x64(True):
+        fit = mm.fit_surface(bone_model, TARGET, samples=40)
+    assert fit.draws.blocks["shape"].dtype == np.float64
+    assert errors(fit, TRUTH).max() < 2
+
+
 def test_short_chains_are_flagged(bone_model):
     fit = mm.fit_surface(bone_model, TARGET, samples=42)
     assert fit.draws.blocks["shape"].shape == (2, 21, bone_model.rank)

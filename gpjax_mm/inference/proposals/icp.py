@@ -11,6 +11,8 @@ from gpjax_mm.inference.proposals.base import AbstractStep, Part
 from gpjax_mm.inference.terms import LogDensity, Params, entries_of
 
 _MODES_FOR_EACH_WIDENED = 25
+# On an easy posterior, warm-up would trade acceptance for longer steps that save almost nothing.
+_LONGEST_STEP = 0.5
 
 
 class ICP(AbstractStep):
@@ -37,8 +39,9 @@ class ICP(AbstractStep):
         momentum_key, length_key = jr.split(key)
         # A random length keeps any direction from returning to where it began.
         length = self.length * jr.uniform(length_key, minval=0.7, maxval=1.3)
-        steps = jnp.clip(jnp.ceil(length / (self.step * scale)), 1, self.max_steps)
-        step = jnp.minimum(length / steps, self.step * scale)
+        longest = jnp.minimum(self.step * scale, _LONGEST_STEP)
+        steps = jnp.clip(jnp.ceil(length / longest), 1, self.max_steps)
+        step = jnp.minimum(length / steps, longest)
         cosine, sine = jnp.cos(step / 2), jnp.sin(step / 2)
         gradient = jax.grad(lambda white: self.posterior(self.metric.unwhiten(white)))
 

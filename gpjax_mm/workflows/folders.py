@@ -1,0 +1,81 @@
+"""Which folder each target's results go to, so that none overwrites what is not its own."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+from gpjax_mm.errors import InputError
+from gpjax_mm.io.tables import write_json
+
+SUMMARY, TABLE, INDEX = "summary.json", "summary.csv", "index.html"
+_OWNER = ".target.json"  # Written before any result, so it marks half-written folders too.
+
+
+def digest(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+
+
+def stored_record(path: Path) -> dict[str, Any]:
+    """The JSON object in a file; empty if there is none."""
+    try:
+        stored = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return stored if isinstance(stored, dict) else {}
+
+
+def owner(folder: Path) -> dict[str, Any]:
+    return stored_record(folder / _OWNER)
+
+
+def claim(folder: Path, source: Path, source_digest: str) -> None:
+    record = {"source": str(source.resolve()), "sha256": source_digest}
+    if owner(folder) != record:
+        write_json(folder / _OWNER, record)
+
+
+def folders_for(sources: Sequence[Path], output: Path, files: Collection[str]) -> list[Path]:
+    """A folder named by each stem, or by more of the path where that name is taken.
+
+    It is taken by another target, of this run or an earlier one, or by a user's own `files`.
+    Letter case is ignored, as some file systems ignore it.
+    """
+
+    def candidates(source: Path) -> list[str]:
+        whole, kind, stem = source.absolute(), source.suffix.lstrip("."), source.stem
+        unique = hashlib.sha256(bytes(whole)).hexdigest()[:12]
+        return [stem, f"{whole.parent.name}_{stem}", f"{stem}_{kind}", f"{stem}_{unique}"]
+
+    options = [candidates(source) for source in sources]
+    uses = Counter(name.casefold() for names in options for name in names[1:])
+    stems = Counter(names[0].casefold() for names in options)
+    stems.update(["", ".", "..", TABLE, INDEX])
+
+    def choose(source: Path, names: list[str]) -> Path:
+        for rank, name in enumerate(names[:-1]):
+            rivals = stems[name.casefold()] + (uses[name.casefold()] if rank else 0)
+            if rivals == 1 and _is_free_for(source, output / name, files):
+                return output / name
+        return output / names[-1]
+
+    return [choose(source, names) for source, names in zip(sources, options, strict=True)]
+
+
+def _is_free_for(source: Path, folder: Path, files: Collection[str]) -> bool:
+    record = owner(folder)
+    try:
+        if not record:
+            return not (folder.is_file() or any((folder / f).exists() for f in (SUMMARY, *files)))
+        # The same file under another path, as after moving a project, keeps its folder.
+        return record.get("source") == str(source.resolve()) or record.get("sha256") == digest(
+            source
+        )
+    except (InputError, OSError):
+        return False
