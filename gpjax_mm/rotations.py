@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 # Row k is the cross-product matrix of the k-th unit vector.
-_GENERATORS = np.cross(np.eye(3)[:, None], np.eye(3)[None]).transpose(0, 2, 1)
+_GENERATORS = np.cross(np.eye(3)[:, None], np.eye(3)[None]).transpose(0, 2, 1).astype(np.float32)
 
 
 @jax.jit

@@ -16,7 +16,7 @@ from gpjax_mm.rotations import rotate
 
 _MARGIN = 0.08  # Of the longest side. It also gives a flat surface a box with a volume.
 _REACH = 1.2  # In cells.
-_AROUND = np.indices((3, 3, 3)).reshape(3, -1).T - 1
+_AROUND = np.indices((3, 3, 3), np.int32).reshape(3, -1).T - 1
 _EMPTY = np.iinfo(np.int64).max
 
 

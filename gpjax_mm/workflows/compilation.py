@@ -1,31 +1,41 @@
 """Compiling the programs of a job, and keeping them between runs."""
 
 import functools
-import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import equinox as eqx
 import jax
+from jax.experimental.compilation_cache import compilation_cache
 from platformdirs import user_cache_path
 
 MAX_BYTES = 256 * 2**20
+_FOLDER = "gpjax-mm"
 
 
 def enable_compilation_cache() -> None:
-    """Use the user's cache folder, or `JAX_COMPILATION_CACHE_DIR`; the least used entries go first.
+    """Use a folder of our own in the user's cache, or in `JAX_COMPILATION_CACHE_DIR`.
 
-    Where the folder cannot be written, programs are compiled on every run.
+    The least used entries go first. If it cannot be written, programs are compiled on every run.
     """
-    folder = jax.config.values["jax_compilation_cache_dir"] or user_cache_path("gpjax-mm")
+    folder = Path(jax.config.values["jax_compilation_cache_dir"] or user_cache_path())
+    folder = folder if folder.name == _FOLDER else folder / _FOLDER
     try:
-        os.makedirs(folder, mode=0o700, exist_ok=True)  # noqa: PTH103
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # JAX stamps an entry after writing it. One that a kill left unstamped may be cut short,
+        # and would make every later write fail.
+        for entry in folder.glob("*-cache"):
+            if not entry.with_name(f"{entry.name.removesuffix('cache')}atime").exists():
+                entry.unlink(missing_ok=True)
     except OSError:
         return
     jax.config.update("jax_compilation_cache_dir", str(folder))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
     if jax.config.values["jax_compilation_cache_max_size"] < 0:
         jax.config.update("jax_compilation_cache_max_size", MAX_BYTES)
+    # JAX looks at these settings once, which it has done if anything was compiled before.
+    compilation_cache.reset_cache()
 
 
 @functools.cache

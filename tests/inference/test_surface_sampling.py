@@ -13,6 +13,7 @@ from scipy import stats
 from scipy.spatial.transform import Rotation
 
 from gpjax_mm.geometry.mesh import Mesh
+from gpjax_mm.geometry.seed_grid import Search
 from gpjax_mm.inference.composition import as_prior, fix
 from gpjax_mm.inference.diagnostics import ess
 from gpjax_mm.inference.laplace import laplace
@@ -73,7 +74,7 @@ def test_simulation_based_calibration_passes_only_with_the_true_noise():
         model, matrix = term.model, rotation_matrix(0.02 * white["rotation"])
         nodes = rotate(matrix, (model.points + model.displacement(white["shape"]))[probes])
         nodes += 0.05 * white["translation"]
-        match = term.target.match(jax.lax.stop_gradient(nodes), None)
+        match = term.target.match(jax.lax.stop_gradient(nodes), Search())
         outward = jnp.sign(jnp.sum(match.direction * model.normals[probes], axis=1))
         return outward * jnp.sum(match.direction * (nodes - match.point), axis=1)
 

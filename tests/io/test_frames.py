@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import trimesh
 
+from gpjax_mm.errors import InputError
 from gpjax_mm.geometry.landmarks import Landmarks
 from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.io.frames import landmarks_in_frame_of

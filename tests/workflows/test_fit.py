@@ -70,6 +70,7 @@ def test_chunks_are_sharded_over_devices():
 import jax
 jax.config.update("jax_num_cpu_devices", 2)
 import gpjax_mm as mm
+mm.enable_compilation_cache()
 model = mm.generic_model(mm.example_bone(subdivisions=2)[0], rank=20)
 sides = [False, True, True, False, True]
 scans = [mm.example_bone(i, posed=True, mirrored=side)[0] for i, side in enumerate(sides)]
