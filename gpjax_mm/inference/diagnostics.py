@@ -5,14 +5,14 @@ zero, and the ESS of chains that seldom moved is bounded by their number of move
 """
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Array, Float
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 MIN_DRAWS = 4
 
 
-def rhat(draws: Float[ArrayLike, "chain draw *shape"]) -> Float[np.ndarray, "*shape"]:
+def rhat(draws: Float[np.ndarray | Array, "chain draw *shape"]) -> Float[np.ndarray, "*shape"]:
     """The larger of the R-hats of location and of spread; NaN with under four draws a chain."""
     series, shape = _series(draws)
     if series.shape[-1] < MIN_DRAWS:
@@ -23,7 +23,7 @@ def rhat(draws: Float[ArrayLike, "chain draw *shape"]) -> Float[np.ndarray, "*sh
     return _unless_broken(series, np.sqrt(np.fmax(location, spread)), np.inf).reshape(shape)
 
 
-def ess(draws: Float[ArrayLike, "chain draw *shape"]) -> Float[np.ndarray, "*shape"]:
+def ess(draws: Float[np.ndarray | Array, "chain draw *shape"]) -> Float[np.ndarray, "*shape"]:
     """The effective sample size over all chains; NaN with under four draws a chain."""
     series, shape = _series(draws)
     if series.shape[-1] < MIN_DRAWS:
