@@ -37,12 +37,11 @@ def study(kind):
         f"{column('rhat_max').max():.3f}",
         round(column("ess_min").min()),
         f"{np.median(draws):.0f} ({max(draws)})",
-        np.median(column("seconds")),
     ]
 
 
 if __name__ == "__main__":
     mm.enable_compilation_cache()
     header = ["", "good", "mean distance", "landmark error", "in the 90% region", "worst R-hat"]
-    header += ["worst ESS", "draws (most)", "seconds"]
+    header += ["worst ESS", "draws (most)"]
     print_table(header, [study(kind) for kind in sys.argv[1:] or ("femur", "hip")])
