@@ -1,3 +1,4 @@
+from . import photos, volumes
 from .errors import InputError
 from .geometry.closest_point import Surface, closest_points, prepare_surface, stack
 from .geometry.landmarks import Landmarks
@@ -9,7 +10,7 @@ from .inference.composition import as_prior, fix, free, named, shares, temper
 from .inference.diagnostics import ess, rhat
 from .inference.laplace import Laplace, laplace
 from .inference.metropolis import MHState, mh_init, mh_run, mh_step
-from .inference.noise import Normal
+from .inference.noise import GemanMcClure, Normal, OutlierMixture, StudentT
 from .inference.noise_scale import infer_noise
 from .inference.numpyro_kernel import MetropolisHastings, ParallelTempering
 from .inference.numpyro_terms import constrain, numpyro_model, numpyro_term, unconstrain
@@ -82,6 +83,7 @@ __all__ = [
     "ChangePoint",
     "Constant",
     "Gaussian",
+    "GemanMcClure",
     "HalfSpace",
     "InputError",
     "Kernel",
@@ -99,11 +101,13 @@ __all__ = [
     "MultiScale",
     "MultiScaleBSpline",
     "Normal",
+    "OutlierMixture",
     "ParallelTempering",
     "Part",
     "Posterior",
     "SampleCovariance",
     "StandardNormal",
+    "StudentT",
     "Surface",
     "SurfaceFitter",
     "ThinPlateSpline",
@@ -158,6 +162,7 @@ __all__ = [
     "on_blocks",
     "pca_model",
     "pca_of_values",
+    "photos",
     "pose",
     "posed_vertices",
     "prepare_model",
@@ -180,6 +185,7 @@ __all__ = [
     "surface",
     "temper",
     "unconstrain",
+    "volumes",
     "write_landmarks",
     "write_mesh",
     "write_model",

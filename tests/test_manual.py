@@ -34,4 +34,4 @@ def test_a_notebook_runs_and_draws(path, tmp_path):
 
 
 def test_every_public_name_loads():
-    assert [name for name in mm.__all__ if getattr(mm, name).__name__ != name] == []
+    assert [name for name in mm.__all__ if not getattr(mm, name).__name__.endswith(name)] == []

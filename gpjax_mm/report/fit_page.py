@@ -11,6 +11,8 @@ from gpjax_mm.report.rendering import render
 from gpjax_mm.report.scene import ViewFrame, colouring, display_mesh
 from gpjax_mm.workflows.results import SurfaceFit
 
+COLUMNS = {"mean_distance": "Mean distance", "hausdorff": "Hausdorff", "median_sd": "Median sd"}
+
 
 def fit_page(name: str, fit: SurfaceFit) -> str:
     """One offline page: whether to trust the fit, the fit in 3D, its landmarks and its chains."""

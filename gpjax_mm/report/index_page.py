@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from urllib.parse import quote
 
 from gpjax_mm.report.rendering import render
@@ -11,8 +11,13 @@ from gpjax_mm.workflows.results import Outcome
 URGENCY = ("failed", "doubtful", "good")
 
 
-def index_page(outcomes: Sequence[Outcome], *, reports: Container[str]) -> str:
-    """Failed and doubtful fits first, with their reasons; `reports` names the fits with a page."""
+def index_page(
+    outcomes: Sequence[Outcome], *, reports: Container[str], columns: Mapping[str, str]
+) -> str:
+    """Failed and doubtful fits first, with their reasons.
+
+    `reports` names the fits with a page, and `columns` gives headings to keys of the summary.
+    """
     rows = [
         {
             "outcome": outcome,
@@ -24,7 +29,9 @@ def index_page(outcomes: Sequence[Outcome], *, reports: Container[str]) -> str:
         }
         for outcome in sorted(outcomes, key=lambda outcome: URGENCY.index(_status(outcome)))
     ]
-    return render("index.html", rows=rows, counts=Counter(row["status"] for row in rows))
+    return render(
+        "index.html", rows=rows, columns=columns, counts=Counter(row["status"] for row in rows)
+    )
 
 
 def _status(outcome: Outcome) -> str:

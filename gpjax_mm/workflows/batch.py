@@ -1,15 +1,27 @@
 """Many targets into one folder: each on its own, and resumable."""
 
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gpjax_mm.errors import InputError
+from gpjax_mm.errors import InputError, UsageError
+from gpjax_mm.io.landmarks import LANDMARK_SUFFIXES
 from gpjax_mm.io.tables import write_csv, write_json
-from gpjax_mm.workflows.folders import SUMMARY, TABLE, claim, digest, owner, stored_record
+from gpjax_mm.workflows.folders import (
+    INDEX,
+    SUMMARY,
+    TABLE,
+    claim,
+    digest,
+    folders_for,
+    owner,
+    stored_record,
+)
+from gpjax_mm.workflows.paths import expand, refuse_overwriting
 from gpjax_mm.workflows.results import Outcome
 
 FORMAT_VERSION = 1
@@ -30,6 +42,61 @@ class Job:
     @property
     def source(self) -> Path:
         return self.inputs["target"]
+
+
+Progress = Callable[[Job, float], None]
+
+
+def plan_jobs(
+    sources: Sequence[Path],
+    output: Path,
+    files: Sequence[str],
+    notify: Callable[[str], None],
+    *,
+    other_inputs: Sequence[Path | None] = (),
+    landmarks: Path | None = None,
+) -> list[Job]:
+    """One job for each source, with its file of `landmarks` (a file, or a folder by stem).
+
+    Raises before anything is written if a result would replace an input.
+    """
+    matches = _landmark_files(landmarks, sources)
+    folders, jobs = folders_for(sources, output, files), []
+    stems = Counter(source.stem.casefold() for source in sources)
+    for source, found, folder in zip(sources, matches, folders, strict=True):
+        if folder.name != source.stem:
+            notify(f"{source}: its name is taken, so its results go to {folder}")
+        if landmarks and not found:
+            notify(f"{source}: {landmarks} has no landmarks for it")
+        fault = None
+        if len(found) > 1:
+            fault = f"both {found[0]} and {found[1]} match it; keep one"
+        elif found and stems[source.stem.casefold()] > 1:
+            fault = f"{found[0]} matches several targets with this stem; fit them separately"
+        roles = {"target": source} | ({"landmarks": found[0]} if found else {})
+        jobs.append(Job(roles, folder, fault))
+    inputs = [*other_inputs, *(path for job in jobs for path in job.inputs.values())]
+    outputs = [folder / file for folder in folders for file in (*files, SUMMARY)]
+    refuse_overwriting(inputs, [*outputs, output / TABLE, output / INDEX])
+    require_writable(output)
+    return jobs
+
+
+def _landmark_files(given: Path | None, sources: Sequence[Path]) -> list[list[Path]]:
+    """The files that match each target."""
+    if given is None:
+        return [[] for _ in sources]
+    if not given.is_dir():
+        if len(sources) > 1:
+            raise UsageError(f"{given}: several targets need a folder of landmark files, one each")
+        return [[given]]
+    by_stem: dict[str, list[Path]] = {}
+    for file in expand([given], {Path(f"_{suffix}").suffix for suffix in LANDMARK_SUFFIXES}):
+        by_stem.setdefault(file.stem.casefold().removesuffix(".mrk"), []).append(file)
+    matches = [by_stem.get(source.stem.casefold(), []) for source in sources]
+    if not any(matches):
+        raise InputError(f"{given}: no landmark file has the stem of a target")
+    return matches
 
 
 def require_writable(output: Path) -> None:

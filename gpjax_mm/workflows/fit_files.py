@@ -1,28 +1,26 @@
 """The job of `gpjax-mm fit`: files in, a folder of results for each target out."""
 
 import dataclasses
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from gpjax_mm.errors import InputError, UsageError
+from gpjax_mm.errors import UsageError
 from gpjax_mm.io.atomic import write_text
 from gpjax_mm.io.files import blaming
-from gpjax_mm.io.landmarks import LANDMARK_SUFFIXES, write_landmarks
+from gpjax_mm.io.landmarks import write_landmarks
 from gpjax_mm.io.meshes import MESH_SUFFIXES, read_mesh, write_mesh
 from gpjax_mm.io.posterior import write_posterior
 from gpjax_mm.workflows import batch
 from gpjax_mm.workflows.fit_surface import SurfaceFitter
-from gpjax_mm.workflows.folders import INDEX, SUMMARY, TABLE, digest, folders_for
+from gpjax_mm.workflows.folders import REPORT, digest
 from gpjax_mm.workflows.inputs import Notify, landmarks_on, load_model
 from gpjax_mm.workflows.parallel import cores, single_threaded_blas
-from gpjax_mm.workflows.paths import expand, refuse_overwriting
+from gpjax_mm.workflows.paths import expand
 from gpjax_mm.workflows.results import Outcome, SurfaceFit
 
-REPORT = "report.html"
 _FILES = ("fit.ply", "landmarks.json", "posterior.nc", REPORT)
 _POSTERIOR_ATTRIBUTES = ("method", "mirrored", "noise", "centre", "unit_scale")
 
@@ -56,28 +54,14 @@ def save_fit(folder: str | Path, fit: SurfaceFit) -> None:
 
 def plan(request: FitRequest, notify: Notify) -> list[batch.Job]:
     """One job for each target. Raises before anything is written if the request is unsafe."""
-    sources = expand(request.targets, MESH_SUFFIXES)
-    matches = _target_landmark_files(request.target_landmarks, sources)
-    folders, jobs = folders_for(sources, request.output, _FILES), []
-    stems = Counter(source.stem.casefold() for source in sources)
-    for source, files, folder in zip(sources, matches, folders, strict=True):
-        if folder.name != source.stem:
-            notify(f"{source}: its name is taken, so its results go to {folder}")
-        if request.target_landmarks and not files:
-            notify(f"{source}: {request.target_landmarks} has no landmarks for it")
-        fault = None
-        if len(files) > 1:
-            fault = f"both {files[0]} and {files[1]} match it; keep one"
-        elif files and stems[source.stem.casefold()] > 1:
-            fault = f"{files[0]} matches several targets with this stem; fit them separately"
-        roles = {"target": source} | ({"landmarks": files[0]} if files else {})
-        jobs.append(batch.Job(roles, folder, fault))
-    inputs = [request.model, request.landmarks, *(p for job in jobs for p in job.inputs.values())]
-    outputs = [folder / file for folder in folders for file in (*_FILES, SUMMARY)]
-    outputs += [request.output / TABLE, request.output / INDEX]
-    refuse_overwriting(inputs, outputs)
-    batch.require_writable(request.output)
-    return jobs
+    return batch.plan_jobs(
+        expand(request.targets, MESH_SUFFIXES),
+        request.output,
+        _FILES,
+        notify,
+        other_inputs=[request.model, request.landmarks],
+        landmarks=request.target_landmarks,
+    )
 
 
 def fit_jobs(
@@ -85,7 +69,7 @@ def fit_jobs(
     jobs: Sequence[batch.Job],
     page: Callable[[str, SurfaceFit], str] | None,
     notify: Notify,
-    progress: Callable[[batch.Job, float], None],
+    progress: batch.Progress,
 ) -> Iterator[Outcome]:
     """Fit the jobs that are not finished yet, and yield every outcome as it is known."""
     with single_threaded_blas():
@@ -125,20 +109,3 @@ def fit_jobs(
             return write
 
         yield from batch.run_jobs(jobs, work, settings, _FILES, threads)
-
-
-def _target_landmark_files(given: Path | None, sources: Sequence[Path]) -> list[list[Path]]:
-    """The files that match each target."""
-    if given is None:
-        return [[] for _ in sources]
-    if not given.is_dir():
-        if len(sources) > 1:
-            raise UsageError(f"{given}: several targets need a folder of landmark files, one each")
-        return [[given]]
-    by_stem: dict[str, list[Path]] = {}
-    for file in expand([given], {Path(f"_{suffix}").suffix for suffix in LANDMARK_SUFFIXES}):
-        by_stem.setdefault(file.stem.casefold().removesuffix(".mrk"), []).append(file)
-    matches = [by_stem.get(source.stem.casefold(), []) for source in sources]
-    if not any(matches):
-        raise InputError(f"{given}: no landmark file has the stem of a target")
-    return matches

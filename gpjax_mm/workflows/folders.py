@@ -10,7 +10,8 @@ from typing import Any
 from gpjax_mm.errors import InputError
 from gpjax_mm.io.tables import write_json
 
-SUMMARY, TABLE, INDEX = "summary.json", "summary.csv", "index.html"
+SUMMARY, REPORT = "summary.json", "report.html"
+TABLE, INDEX = "summary.csv", "index.html"
 _OWNER = ".target.json"  # Written before any result, so it marks half-written folders too.
 
 

@@ -1,0 +1,1 @@
+"""The options of each command. Nothing here imports JAX or NumPy."""

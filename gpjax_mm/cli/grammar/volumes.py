@@ -1,0 +1,7 @@
+"""The commands on volumes."""
+
+from gpjax_mm.cli.options import AddCommand
+
+
+def add_commands(command: AddCommand) -> None:
+    pass

@@ -1,0 +1,36 @@
+"""Options that commands share. It imports nothing heavy, so that `--help` is quick."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+AddOption = Callable[..., argparse.Action]
+AddCommand = Callable[[str, str], AddOption]
+
+
+def whole(least: int, most: int) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if not least <= (value := int(text)) <= most:
+            raise argparse.ArgumentTypeError(f"must be from {least} to {most:,}, not {text}")
+        return value
+
+    return number
+
+
+Option = dict[str, Any]
+OUTPUT: Option = {"type": Path, "required": True, "metavar": "DIR", "help": "folder for results"}
+SEED: Option = {"type": whole(0, 2**31 - 1), "default": 0, "metavar": "N", "help": "default 0"}
+FILE: Option = {"type": Path, "metavar": "FILE"}
+SAMPLES: Option = {
+    "type": whole(0, 200_000),
+    "metavar": "N",
+    "help": "kept draws over all chains (default: until converged); "
+    "0 gives the MAP with its Laplace uncertainty",
+}
+TARGET_LANDMARKS: Option = {
+    "type": Path,
+    "metavar": "FILE_OR_DIR",
+    "help": "observed landmarks, matched by id; a folder's files are matched by stem",
+}
+NO_REPORT: Option = {"action": "store_true", "help": "write no report.html"}

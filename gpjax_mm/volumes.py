@@ -1,0 +1,1 @@
+"""The public names for volumes."""
