@@ -9,8 +9,9 @@ import h5py
 from gpjax_mm.errors import InputError
 from gpjax_mm.io.atomic import atomic_path, write_bytes
 from gpjax_mm.io.files import blaming, by_suffix, read_json, reading
-from gpjax_mm.io.model_formats import hdf5, hdf5_json, statismo
+from gpjax_mm.io.model_formats import basel, hdf5, hdf5_json, statismo
 from gpjax_mm.io.model_formats.statismo import StoredModel
+from gpjax_mm.models.face import FaceModel
 from gpjax_mm.models.low_rank import LowRankGP
 
 MODEL_SUFFIXES = (".h5", ".hdf5", ".h5.json")
@@ -47,21 +48,34 @@ def model_parts(path: str | Path) -> list[str]:
         return list(statismo.parts(file))
 
 
-def write_model(path: str | Path, model: LowRankGP) -> None:
+def read_face_model(path: str | Path) -> FaceModel:
+    """The shape, with the expression and the colour where the file has them."""
+    with _opened(path) as file:
+        return basel.read(file)
+
+
+def write_model(path: str | Path, model: LowRankGP | FaceModel) -> None:
     """Write HDF5, or HDF5/JSON if the name ends in `.json`, as Scalismo and statismo read it."""
     with blaming(path):
         writers = {".h5": _write_hdf5, ".hdf5": _write_hdf5, ".json": _write_json}
         by_suffix(path, writers, "model file")(path, model)
 
 
-def _write_hdf5(path: str | Path, model: LowRankGP) -> None:
+def _fill(file: h5py.File, model: LowRankGP | FaceModel) -> None:
+    if isinstance(model, FaceModel):
+        basel.write(file, model)
+    else:
+        statismo.write(file, model)
+
+
+def _write_hdf5(path: str | Path, model: LowRankGP | FaceModel) -> None:
     with atomic_path(path) as temporary, h5py.File(temporary, "w") as file:
-        statismo.write(file, model)
+        _fill(file, model)
 
 
-def _write_json(path: str | Path, model: LowRankGP) -> None:
+def _write_json(path: str | Path, model: LowRankGP | FaceModel) -> None:
     with hdf5.in_memory() as file:
-        statismo.write(file, model)
+        _fill(file, model)
         write_bytes(path, hdf5_json.encode(file).encode())
 
 

@@ -1,6 +1,6 @@
 """The render parameters of scalismo-faces (`.rps`), versions 1 to 4, in the terms of version 4."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from gpjax_mm.errors import InputError
 from gpjax_mm.io.files import read_json, reading
+from gpjax_mm.io.tables import write_json
 
 RENDER_PARAMETER_SUFFIXES = (".rps",)
 
@@ -102,6 +103,34 @@ def read_render_parameters(path: str | Path) -> RenderParameters:
         if version != "V4.0" and version not in upgrades:
             raise InputError(f"version {version!r} is not supported; V1 to V4.0 are")
         return _parse(upgrades[version](scene) if version in upgrades else scene, version)
+
+
+def write_render_parameters(path: str | Path, scene: RenderParameters) -> None:
+    """Write version 4."""
+    camera, transform = scene.camera, scene.color_transform
+    light = scene.directional_light or DirectionalLight(*[(0.0,) * 3] * 3, (0.0, 0.0, 1.0), 10.0)
+    fields = {
+        "pose": asdict(scene.pose),
+        "view": {key: value for key, value in asdict(scene.view).items() if key != "scaling"},
+        "camera": {
+            "focalLength": camera.focal_length,
+            "sensorSize": camera.sensor_size,
+            "principalPoint": camera.principal_point,
+            **{key: getattr(camera, key) for key in ("near", "far", "orthographic")},
+        },
+        "environmentMap": {"coefficients": scene.spherical_harmonics},
+        "directionalLight": asdict(light),
+        "momo": {key: getattr(scene, key) for key in ("shape", "color", "expression")}
+        | {"modelURI": scene.model_uri},
+        "imageSize": {"width": scene.width, "height": scene.height},
+        "colorTransform": {
+            "gain": transform.gain,
+            "colorContrast": transform.contrast,
+            "offset": transform.offset,
+        },
+        "version": "V4.0",
+    }
+    write_json(path, fields)
 
 
 def _from_version_1(scene: dict[str, Any]) -> dict[str, Any]:

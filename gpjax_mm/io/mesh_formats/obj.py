@@ -18,13 +18,15 @@ def parse(data: bytes) -> StoredMesh:
     text = re.sub("#.*", "", text).replace("\\\n", " ")
     if not (vertex_lines := _statements("v", text)):
         raise InputError('not an OBJ mesh: no line starts with "v"')
-    vertices = leading_points(*parse_rows(vertex_lines))
+    values, lengths = parse_rows(vertex_lines)
+    vertices = leading_points(values, lengths)
+    colours = values.reshape(-1, 6)[:, 3:] if (lengths == 6).all() else None
     if not (face_lines := _statements("f", text)):
-        return StoredMesh(vertices, {}, space)
+        return StoredMesh(vertices, {}, space, colours)
     polygons = _polygons(face_lines, text)
     if not data.endswith((b"\n", b"\r")):
         _refuse_if_cut_off(polygons, len(vertices))
-    return StoredMesh(vertices, {"polygons": polygons}, space)
+    return StoredMesh(vertices, {"polygons": polygons}, space, colours)
 
 
 def _refuse_if_cut_off(polygons: Cells, vertex_count: int) -> None:

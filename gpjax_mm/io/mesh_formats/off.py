@@ -11,7 +11,7 @@ from gpjax_mm.io.mesh_formats.stored import StoredMesh, find_space, title
 from gpjax_mm.io.mesh_formats.text import as_text, format_rows, leading_points, parse_rows
 
 # The counts may share the keyword's line, even without a space, as in ModelNet.
-_HEADER = re.compile(r"\s*(?:ST)?C?N?OFF\s*(\d+)\s+(\d+).*", re.IGNORECASE)
+_HEADER = re.compile(r"\s*(?:ST)?(C?N?)OFF\s*(\d+)\s+(\d+).*", re.IGNORECASE)
 
 
 def parse(data: bytes) -> StoredMesh:
@@ -20,7 +20,7 @@ def parse(data: bytes) -> StoredMesh:
     text = re.sub("#.*", "", text)
     if not (header := _HEADER.match(text)):
         raise InputError('not a 3D text OFF file: it does not start with "OFF" and two counts')
-    count, face_count = int(header[1]), int(header[2])
+    count, face_count = int(header[2]), int(header[3])
     values, lengths = parse_rows(text[header.end() :])
     lengths = lengths[lengths > 0]
     if len(lengths) != count + face_count:
@@ -33,7 +33,11 @@ def parse(data: bytes) -> StoredMesh:
     if not ((sizes >= 0) & (sizes < lengths[count:])).all():
         raise InputError("a face lacks corners; the file is cut off or damaged")
     polygons = Cells.from_slices(values, starts + 1, sizes.astype(np.int64))
-    return StoredMesh(leading_points(values, lengths[:count]), {"polygons": polygons}, space)
+    lengths, colours = lengths[:count], None
+    first = 3 * len(header[1])  # Normals come before colours.
+    if header[1].upper().startswith("C") and (lengths >= first + 3).all():
+        colours = values[(np.cumsum(lengths) - lengths + first)[:, None] + np.arange(3)]
+    return StoredMesh(leading_points(values, lengths), {"polygons": polygons}, space, colours)
 
 
 def encode(mesh: Mesh) -> bytes:

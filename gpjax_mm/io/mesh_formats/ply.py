@@ -19,6 +19,8 @@ _CODES = {
     **{"int8": "b", "uint8": "B", "int16": "h", "uint16": "H", "int32": "i", "uint32": "I"},
     **{"int64": "q", "uint64": "Q", "float": "f", "double": "d", "float32": "f", "float64": "d"},
 }
+CHANNELS = ("red", "green", "blue")
+_TYPE_OF_SIZE = {1: "uchar", 4: "float", 8: "double"}
 _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 
 
@@ -54,10 +56,19 @@ def parse(data: bytes) -> StoredMesh:
     if not tables.get("vertex"):
         raise InputError("the file holds no vertices")
     vertices = np.stack([tables["vertex"][axis].corners for axis in "xyz"], axis=1)
+    colours = _colours(tables["vertex"])
     if not (faces := tables.get("face")):
-        return StoredMesh(vertices, {}, find_space(header))
+        return StoredMesh(vertices, {}, find_space(header), colours)
     polygons = faces["vertex_index" if "vertex_index" in faces else "vertex_indices"]
-    return StoredMesh(vertices, {"polygons": polygons}, find_space(header))
+    return StoredMesh(vertices, {"polygons": polygons}, find_space(header), colours)
+
+
+def _colours(properties: dict[str, Cells]) -> np.ndarray | None:
+    for names in (CHANNELS, [f"diffuse_{name}" for name in CHANNELS], "rgb"):
+        columns = [properties[name].corners for name in names if name in properties]
+        if [len(column) for column in columns] == [len(properties["x"].corners)] * 3:
+            return np.stack(columns, axis=1)
+    return None
 
 
 def _parse_header(header: str) -> tuple[str, list[_Element]]:
@@ -143,7 +154,7 @@ def encode(mesh: Mesh, **scalars: Float[np.ndarray, " n"]) -> bytes:
         "format binary_little_endian 1.0",
         f"comment {title(mesh)}",
         f"element vertex {len(mesh.vertices)}",
-        *(f"property {'float' if c.itemsize == 4 else 'double'} {n}" for n, c in columns.items()),
+        *(f"property {_TYPE_OF_SIZE[c.itemsize]} {n}" for n, c in columns.items()),
         f"element face {len(faces)}",
         "property list uchar int vertex_indices",
         "end_header\n",

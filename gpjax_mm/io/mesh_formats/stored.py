@@ -19,6 +19,7 @@ class StoredMesh:
     vertices: Real[np.ndarray, "n 3"]
     cells: dict[CellKind, Cells]
     space: Space | None = None
+    colours: Real[np.ndarray, "n 3"] | None = None  # As stored, on any scale.
 
     def __post_init__(self) -> None:
         count = len(self.vertices)

@@ -113,7 +113,7 @@ def _read_landmarks(file: h5py.File) -> Landmarks | None:
     return None
 
 
-def write(file: h5py.File, model: LowRankGP) -> None:
+def write(file: h5py.Group, model: LowRankGP) -> None:
     """Types and shapes are those that Scalismo insists on; statismo's extras are there too."""
     mean, noise = np.asarray(model.mean, np.float64), np.array([model.noise_variance], np.float64)
     basis = np.asarray(model.basis, np.float32).reshape(mean.size, model.rank)

@@ -1,0 +1,1 @@
+"""The terms that tie a face model to a photograph."""

@@ -1,0 +1,113 @@
+"""The way to the mode: render, segment, anchor the image terms, and take Gauss-Newton steps."""
+
+from typing import NamedTuple
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Scalar
+
+from gpjax_mm.inference.gauss_newton import gauss_newton
+from gpjax_mm.inference.residuals import StandardNormal
+from gpjax_mm.inference.terms import Params, Posterior
+from gpjax_mm.likelihoods.photo.anchored import anchor_pixels
+from gpjax_mm.likelihoods.photo.canvas import Canvas, Map, Picture
+from gpjax_mm.likelihoods.photo.colours import ColourNoise
+from gpjax_mm.likelihoods.photo.face import Face
+from gpjax_mm.likelihoods.photo.light import LightPrior, robust_light
+from gpjax_mm.likelihoods.photo.outline import anchor_outline
+from gpjax_mm.likelihoods.photo.segmentation import Labels, face_density, first_labels, segment
+from gpjax_mm.likelihoods.photo.views import FreeView
+from gpjax_mm.workflows.compilation import compiled
+
+OBSERVATIONS = 100.0  # In a square as wide as the distance between the outer eye corners.
+_LINES_PER_ROOT = 0.5
+_OUTER_TRUST = 0.3
+# Each round's share of the observations, and its smoothing in pixels of the canvas.
+ROUNDS = ((0.1, 2.5), (0.2, 2.0), (0.4, 1.6), (0.6, 1.3), *[(1.0, 1.0)] * 6)
+
+
+class Scene(eqx.Module):
+    """What stays the same during a fit. `terms` are all but those of the pixels and the light."""
+
+    face: Face
+    view: FreeView
+    canvas: Canvas
+    terms: Posterior
+
+
+class Estimate(NamedTuple):
+    """`posterior` has the image terms as last anchored, and `image` is that rendering."""
+
+    params: Params
+    labels: Labels
+    light_prior: LightPrior
+    posterior: Posterior | None = None
+    precision: Float[Array, "size size"] | None = None
+    image: Picture | None = None
+    covered: Map | None = None
+    inner: Map | None = None
+    evidence: Scalar | None = None
+
+
+def coefficient_priors(params: Params) -> Posterior:
+    return Posterior(
+        tuple(StandardNormal(b) for b in ("shape", "expression", "colour") if b in params)
+    )
+
+
+def begin(scene: Scene, params: Params) -> Estimate:
+    """The light by robust regression, and what disagrees with it as the first occlusion."""
+    canvas = scene.canvas
+    rendering = canvas.render(scene.face, scene.view, params)
+    traits, covered = scene.face.traits_in(rendering), rendering.mask * canvas.inside
+    rendering = rendering._replace(albedo=canvas.transform(rendering.albedo))
+    weights = covered * (traits.inner + 0.02) * (canvas.visible * (1 - canvas.hair) + 0.02)
+    prior, light, agreement = robust_light(rendering, canvas.image, weights)
+    return Estimate(params | {"light": light.ravel()}, first_labels(agreement, covered), prior)
+
+
+def advance(
+    scene: Scene, estimate: Estimate, observations: Scalar, smoothing: Scalar, occlusion: Scalar
+) -> Estimate:
+    """One round. Without `occlusion`, every pixel under the model counts as face."""
+    face, view, canvas, params = scene.face, scene.view, scene.canvas, estimate.params
+    rendering = canvas.render(face, view, params)
+    traits, covered = face.traits_in(rendering), rendering.mask * canvas.inside
+    everything = np.float32([1, 0, 0, 0])
+    labels = jnp.where(occlusion, estimate.labels, everything)
+    residuals = canvas.image - rendering.image
+    plain = covered * labels[..., 0] * (traits.inner + 0.02) * (1.01 - traits.busy)
+    level = jnp.maximum(jnp.sum(plain * canvas.image.mean(axis=-1)) / (plain.sum() + 1e-6), 0.03)
+    noise = ColourNoise.of(residuals, plain, level)
+    density = face_density(noise, residuals, traits)
+    labels, background = segment(canvas, traits, covered, density, labels, level)
+    labels = jnp.where(occlusion, labels, everything)
+
+    # A small face has no more to tell than its pixels.
+    scale = jnp.exp(params["scale"][0])
+    worth = jnp.minimum(observations / scale**2, 0.25) * canvas.step**2
+    trust = covered * labels[..., 0] * (_OUTER_TRUST + (1 - _OUTER_TRUST) * traits.inner)
+    given = face, view, canvas, params, rendering
+    pixels = anchor_pixels(*given, noise, trust, 1 + 0.5 * traits.busy, worth, smoothing)
+    outline = anchor_outline(*given, traits, noise, background, _LINES_PER_ROOT * jnp.sqrt(worth))
+    posterior = scene.terms + estimate.light_prior + pixels + outline
+    params, expansion = gauss_newton(posterior, params, jnp.ones(3))
+    gain = jnp.sum(trust * (density - background)) * worth
+    return Estimate(
+        params, labels, estimate.light_prior, posterior, expansion.precision,
+        rendering.image, covered, traits.inner * covered, scene.terms(params) + gain,
+    )  # fmt: skip
+
+
+def climb(
+    scene: Scene,
+    estimate: Estimate,
+    rounds: tuple[tuple[float, float], ...],
+    observations: float,
+    occlusion: bool,
+) -> Estimate:
+    for share, smoothing in rounds:
+        settings = (np.array(x, np.float32) for x in (share * observations, smoothing, occlusion))
+        estimate = compiled(advance)(scene, Estimate(*estimate[:3]), *settings)
+    return estimate

@@ -1,0 +1,114 @@
+"""From a fit's parameters and draws to what its user asks: pose, landmarks, mesh and colours."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+from scipy import ndimage
+
+from gpjax_mm.inference.terms import Params
+from gpjax_mm.io.images import Photo
+from gpjax_mm.likelihoods.photo.canvas import Canvas
+from gpjax_mm.likelihoods.photo.face import Face, Linear, form_of, light_of
+from gpjax_mm.likelihoods.photo.views import View
+from gpjax_mm.models.memory import row_blocks
+from gpjax_mm.rendering.camera import Camera
+from gpjax_mm.rendering.light import irradiance
+from gpjax_mm.rendering.render import facing, vertex_normals
+from gpjax_mm.rotations import rotate
+from gpjax_mm.workflows.compilation import compiled
+from gpjax_mm.workflows.photo.scenes import angles_of
+from gpjax_mm.workflows.photo.template import FaceTemplate
+from gpjax_mm.workflows.photo.window import Window
+from gpjax_mm.workflows.results import Draws
+
+_MEASURED = 800  # Any number of draws is brought to this many, so that one program serves.
+_TEXTURE_SIZE = 320
+
+
+class Measures(NamedTuple):
+    """`camera` sees the model in its own frame and units. Each of `figures` has an `_sd` too."""
+
+    camera: Camera
+    figures: dict[str, float]
+    pixels: Float[np.ndarray, "k 2"]
+    covariances: Float[np.ndarray, "k 2 2"]
+    sd: Float[np.ndarray, " n"]
+
+
+def measure(template: FaceTemplate, view: View, mode: Params, draws: Draws) -> Measures:
+    def after_mode(best: Array, drawn: np.ndarray) -> np.ndarray:
+        flat = drawn.reshape(drawn.shape[0] * drawn.shape[1], -1)
+        return np.vstack([best, flat[np.arange(_MEASURED) * len(flat) // _MEASURED]])
+
+    batch = jax.tree.map(after_mode, mode, draws.blocks)
+    cameras, pixels, forms = jax.device_get(compiled(_seen)(template.face.landmarks, view, batch))
+    angles = np.degrees(angles_of(np.float64(cameras.rotation)))
+    angles = angles[0] + (angles - angles[0] + 180) % 360 - 180
+    frame, diagonal = template.frame, 2 * np.linalg.norm(cameras.principal[0])
+    values = dict(zip(("yaw", "pitch", "roll"), angles.T, strict=True)) | {
+        "distance": frame.unit * np.linalg.norm(cameras.translation, axis=1),
+        "focal_length": cameras.focal * np.hypot(36, 24) / diagonal,
+    }
+    figures = {}
+    for name, series in values.items():
+        figures |= {name: float(series[0]), f"{name}_sd": float(series[1:].std())}
+
+    turn, shift, focal, principal = (np.asarray(field[0], float) for field in cameras)
+    turn = turn @ frame.axes
+    camera = Camera(turn, frame.unit * shift - turn @ frame.origin, focal, principal)  # pyright: ignore
+    offsets = pixels[1:] - pixels[1:].mean(axis=0, dtype=float)
+    covariances = np.einsum("dki,dkj->kij", offsets, offsets) / _MEASURED
+    return Measures(camera, figures, pixels[0], covariances, _vertex_sds(template, forms[1:]))
+
+
+def _seen(landmarks: Linear, view: View, batch: Params) -> tuple[Camera, Array, Array]:
+    def one(params: Params) -> tuple[Camera, Array, Array]:
+        return view(params), view(params).project(landmarks(form_of(params))), form_of(params)
+
+    return jax.vmap(one)(batch)
+
+
+def _vertex_sds(template: FaceTemplate, forms: Float[np.ndarray, "draws rank"]) -> np.ndarray:
+    root = np.transpose(np.linalg.qr(forms - forms.mean(axis=0), mode="r")) / len(forms) ** 0.5
+    basis = np.asarray(template.face.vertices.basis)[: len(template.model.shape.mean)]
+    blocks = (basis[rows] for rows in row_blocks(len(basis), 3 * len(root)))
+    squares = [np.sum(np.tensordot(block, root, 1) ** 2, axis=(1, 2)) for block in blocks]
+    return template.frame.unit * np.sqrt(np.concatenate(squares))
+
+
+def texture(
+    face: Face,
+    view: View,
+    canvas: Canvas,
+    params: Params,
+    photo: Photo,
+    window: Window,
+    is_face: Float[np.ndarray, "size size"],
+) -> Float[np.ndarray, "n 3"]:
+    """Vertex colours under even light: the photograph's where it shows them, else the model's."""
+    places, seen, albedo, shading = jax.device_get(compiled(_shading)(face, view, canvas, params))
+
+    def at_vertices(values: np.ndarray) -> np.ndarray:
+        return ndimage.map_coordinates(values, places.T[::-1] * len(values) - 0.5, order=1)
+
+    weights = seen * at_vertices(is_face)
+    layers = np.moveaxis(window.cut(photo.pixels, _TEXTURE_SIZE), -1, 0)
+    usual = (weights @ shading + 1e-3) / (weights.sum() + 1e-3)
+    unshaded = np.stack([*map(at_vertices, layers)], axis=1) / np.maximum(shading / usual, 0.3)
+    return (weights[:, None] * unshaded + (1 - weights[:, None]) * albedo * usual).clip(0, 1)
+
+
+def _shading(face: Face, view: View, canvas: Canvas, params: Params) -> tuple[Array, ...]:
+    camera = view(params).cropped(canvas.origin, canvas.step * canvas.size[0] / _TEXTURE_SIZE)
+    vertices = face.vertices(form_of(params))
+    cosine, unhidden = facing(vertices, face.triangles, camera, (_TEXTURE_SIZE,) * 2)
+    normals = rotate(camera.rotation, vertex_normals(vertices, face.triangles))
+    return (
+        camera.project(vertices) / _TEXTURE_SIZE,
+        unhidden * jnp.clip((cosine - 0.2) / 0.3, 0, 1),
+        canvas.transform(face.albedo(params["colour"])),
+        irradiance(normals, light_of(params)),
+    )

@@ -1,0 +1,59 @@
+"""Reasons to doubt the fit of a photograph, as sentences for its user."""
+
+import numpy as np
+from scipy import ndimage
+
+from gpjax_mm.workflows.photo.climb import Estimate, Scene
+
+_LEAST_LIKENESS, _LEAST_VISIBLE = 0.45, 0.35
+_PRIOR_SDS, _MODE_SDS = 4.0, 6.0
+_FEWEST_PIXELS = 16  # Between the outer eye corners.
+_DETAIL = (0.03, 0.12)  # The band of lengths in which eyes, nose and mouth stand out, in the same.
+
+
+def image_figures(scene: Scene, estimate: Estimate) -> dict[str, float]:
+    """How much of the face is seen, how far the rendering is off, and whether it has its features.
+
+    `likeness` correlates their detail over the inner face. Smooth modes of colour and light can
+    imitate any blur, but they cannot put eyes and a mouth where the picture has none.
+    """
+    seen, rendered = np.asarray(scene.canvas.image), np.asarray(estimate.image)
+    covered, inner = np.asarray(estimate.covered), np.asarray(estimate.inner)
+    is_face = np.asarray(estimate.labels)[..., 0] * covered
+    unit = np.exp(np.asarray(estimate.params["scale"])[0]) / float(scene.canvas.step)
+
+    def detail(image: np.ndarray) -> np.ndarray:
+        fine, coarse = (
+            ndimage.gaussian_filter(image.mean(axis=2) * is_face, unit * sd)
+            / (ndimage.gaussian_filter(is_face, unit * sd) + 1e-3)
+            for sd in _DETAIL
+        )
+        return (fine - coarse) * np.sqrt(is_face * inner)
+
+    a, b = detail(seen), detail(rendered)
+    squares = np.mean((seen - rendered) ** 2, axis=2)
+    return {
+        "visible": float(np.sum(is_face * inner) / (inner.sum() + 1e-6)),
+        "image_error": float(np.sqrt(np.sum(is_face * squares) / (is_face.sum() + 1e-6))),
+        "likeness": float(np.sum(a * b) / (np.sqrt(np.sum(a * a) * np.sum(b * b)) + 1e-3)),
+    }
+
+
+def image_doubts(figures: dict[str, float], params: dict[str, np.ndarray]) -> list[str]:
+    if not figures["likeness"] >= _LEAST_LIKENESS:
+        return [
+            f"No face was found: the picture's likeness to the fit is {figures['likeness']:.2f}, "
+            f"and a face reaches {_LEAST_LIKENESS}. Check that the landmarks are this picture's."
+        ]
+    doubts, shape = [], params["shape"]
+    if figures["visible"] < _LEAST_VISIBLE:
+        doubts.append(f"Only {figures['visible']:.0%} of the face is seen, or there is no face.")
+    if (pixels := np.exp(params["scale"][0])) < _FEWEST_PIXELS:
+        doubts.append(f"The face is only {pixels:.0f} pixels across the eyes, too few to judge.")
+    largest = np.abs(shape).max(initial=0)
+    if np.linalg.norm(shape) > len(shape) ** 0.5 + _PRIOR_SDS or largest > _MODE_SDS:
+        doubts.append(
+            f"The shape is very unlikely under the model (up to {largest:.1f} standard deviations "
+            "in one mode)."
+        )
+    return doubts
