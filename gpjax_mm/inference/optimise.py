@@ -4,10 +4,13 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jax.flatten_util import ravel_pytree
+from jaxtyping import Array, ArrayLike, Float, Int
 
 from gpjax_mm.inference.gauss_newton import gauss_newton
 from gpjax_mm.inference.laplace import Laplace
+from gpjax_mm.inference.lbfgs import lbfgs
+from gpjax_mm.inference.matrix_free import Diagonal
 from gpjax_mm.inference.start import density_at_start
 from gpjax_mm.inference.terms import (
     LogDensity,
@@ -52,12 +55,16 @@ def _maximize(
     if posterior.has_residuals:
         return mode
 
-    from gpjax_mm.inference.lbfgs import lbfgs  # Only this case pays for importing optax.
-
     # The terms left out so far may forbid the others' mode.
     better = posterior(mode) > posterior(start)
     centre = jax.tree.map(lambda new, old: jnp.where(better, new, old), mode, start)
-    metric = Laplace(centre, expansion.precision)
-    origin = jnp.zeros_like(expansion.gradient)
-    white = lbfgs(lambda white: -posterior(metric.unwhiten(white)), origin, lbfgs_steps)
-    return metric.unwhiten(white)
+    return climb(posterior, Laplace(centre, expansion.precision), lbfgs_steps)
+
+
+def climb(posterior: LogDensity, metric: Laplace | Diagonal, steps: Int[ArrayLike, ""]) -> Params:
+    """Up to `steps` L-BFGS steps from the metric's mean, in its whitened coordinates.
+
+    With a diagonal metric, time and memory are linear in the number of parameters.
+    """
+    origin = jnp.zeros_like(ravel_pytree(metric.mean)[0])
+    return metric.unwhiten(lbfgs(lambda white: -posterior(metric.unwhiten(white)), origin, steps))
