@@ -4,10 +4,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import nibabel
 import numpy as np
 
 from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.io.files import by_suffix, reading
+from gpjax_mm.io.images import IMAGE_SUFFIXES, read_image
 from gpjax_mm.io.landmark_formats.scalismo import records
 from gpjax_mm.io.landmarks import LANDMARK_SUFFIXES, read_specimens
 from gpjax_mm.io.mesh_formats.stored import StoredMesh
@@ -15,15 +17,18 @@ from gpjax_mm.io.meshes import MESH_SUFFIXES, read_stored_mesh
 from gpjax_mm.io.models import MODEL_SUFFIXES, is_model_file, model_parts, read_stored_model
 from gpjax_mm.io.render_parameters import RENDER_PARAMETER_SUFFIXES, read_render_parameters
 from gpjax_mm.io.tables import plain
+from gpjax_mm.io.volumes import VOLUME_SUFFIXES, read_header
 
 
 def describe(path: str | Path) -> dict[str, Any]:
-    """`kind` is "mesh", "model", "landmarks" or "render_parameters"; the other keys follow it."""
+    """`kind` is "mesh", "model", "landmarks", "volume", and so on; the other keys follow it."""
     describers = {
         **dict.fromkeys(MODEL_SUFFIXES, _model),
         **dict.fromkeys(MESH_SUFFIXES, _mesh),
         **dict.fromkeys(LANDMARK_SUFFIXES, _landmarks),
         **dict.fromkeys(RENDER_PARAMETER_SUFFIXES, _render_parameters),
+        **dict.fromkeys(VOLUME_SUFFIXES, _volume),
+        **dict.fromkeys(IMAGE_SUFFIXES, _image),
     }
     with reading(path, "supported file") as file:
         describer = _model if is_model_file(file) else by_suffix(file, describers, "supported file")
@@ -92,3 +97,23 @@ def _landmarks(path: Path) -> dict[str, Any]:
 
 def _render_parameters(path: Path) -> dict[str, Any]:
     return {"kind": "render_parameters", **asdict(read_render_parameters(path))}
+
+
+def _image(path: Path) -> dict[str, Any]:
+    """Upright, as a viewer shows it. The focal length is in pixels."""
+    photo = read_image(path)
+    return {"kind": "image", "width": photo.size[0], "height": photo.size[1], "focal": photo.focal}
+
+
+def _volume(path: Path) -> dict[str, Any]:
+    """From the header alone. The affine is RAS, in millimetres."""
+    stored = read_header(path)
+    return {
+        "kind": "displacement" if stored.is_field else "volume",
+        "shape": stored.shape,
+        "spacing": stored.grid.spacing,
+        "axes": "".join(nibabel.aff2axcodes(stored.grid.affine)),
+        "affine": stored.grid.affine,
+        "data_type": stored.image.get_data_dtype().name,
+        "notes": stored.notes,
+    }

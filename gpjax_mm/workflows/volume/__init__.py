@@ -1,0 +1,1 @@
+"""Registering volumes: the affine stage, the deformation, its uncertainty, and the files."""

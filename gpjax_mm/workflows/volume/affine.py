@@ -1,0 +1,153 @@
+"""The affine stage: many starts on a small grid, by mutual information."""
+
+from dataclasses import dataclass
+
+import equinox as eqx
+import numpy as np
+from jaxtyping import Scalar
+from scipy.spatial.transform import Rotation
+
+from gpjax_mm.errors import InputError
+from gpjax_mm.geometry.arrays import on_device
+from gpjax_mm.geometry.interpolation import resampled
+from gpjax_mm.geometry.landmarks import Landmarks
+from gpjax_mm.geometry.volume import Affine, Volume
+from gpjax_mm.inference.matrix_free import Diagonal
+from gpjax_mm.inference.optimise import climb
+from gpjax_mm.inference.residuals import StandardNormal
+from gpjax_mm.inference.terms import Params, Posterior
+from gpjax_mm.likelihoods.volume.intensity import mutual_information
+from gpjax_mm.models.volume import affine_model
+from gpjax_mm.workflows.volume.agreement import inner_correlations
+from gpjax_mm.workflows.volume.scan import Scan
+
+_SIDE, _MOVING_SIDE = 28, 56
+_OBSERVATIONS = 1000
+_FINALISTS = 4
+_TILT = np.radians(35)
+_TURNED_MARGIN = 0.95  # A head is nearly symmetric, so the header's orientation wins close calls.
+_SHELL, _INSIDE_MARGIN = 1.2, 1.15
+_SIZE_RATIO = 5.0
+_LEAST_INFORMATION = 0.05  # Nats an observation. Two brains share about 0.7.
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    affine: Affine
+    trust: float = 1.0
+    score: float = 0.0
+
+
+def align(fixed: Scan, moving: Scan, pairs: tuple[Landmarks, Landmarks] | None) -> Affine:
+    """The affine map from the fixed image's world to the moving one's."""
+    lengths = fixed.grid.extent.max(), moving.grid.extent.max()
+    if max(lengths) > _SIZE_RATIO * min(lengths):
+        raise InputError(
+            "the volumes cannot be brought to overlap: the fixed object is {:.3g} mm long and the "
+            "moving one {:.3g} mm; check the voxel sizes and their unit".format(*lengths)
+        )
+    rough, fine = _Level(fixed, moving, 1.0, 0.03), _Level(fixed, moving, 0.3, 0.1)
+    candidates = _starts(fixed, moving, pairs)
+    for level, steps, kept in (
+        (rough, 10, _FINALISTS),
+        (rough, 20, 2),
+        (fine, 25, 1),
+        (fine, 15, 1),
+    ):
+        improved = (level.improve(candidate, steps) for candidate in candidates)
+        candidates = sorted(improved, key=lambda candidate: -candidate.score)[:kept]
+    best = candidates[0]
+    if best.score < _LEAST_INFORMATION * _OBSERVATIONS or np.linalg.det(best.affine) <= 0:
+        raise InputError(
+            "the volumes cannot be brought to overlap: in no pose does one image tell anything "
+            "about the other; check that they show the same part of the body"
+        )
+    return _by_insides(fixed, moving, fine, best.affine)
+
+
+def _by_insides(fixed: Scan, moving: Scan, level: "_Level", outer: Affine) -> Affine:
+    """`outer`, unless another size matches the insides far better.
+
+    Outlines mislead when one image has a shell that the other lacks, as a head has and a brain not.
+    """
+    best, most = outer, _INSIDE_MARGIN * np.abs(inner_correlations(fixed, moving, outer)).mean()
+    for scale in (1 / _SHELL, _SHELL):
+        centre = fixed.centroid()
+        candidate = _Candidate(outer @ _about(scale * np.eye(3), centre, centre))
+        for _ in range(2):
+            candidate = level.improve(candidate, 15, insides=True)
+        agreement = np.abs(inner_correlations(fixed, moving, candidate.affine))
+        if agreement.size and agreement.mean() > most and np.linalg.det(candidate.affine) > 0:
+            best, most = candidate.affine, agreement.mean()
+    return best
+
+
+class _Level:
+    """Both images, blurred by `blur` voxels of the small grid."""
+
+    def __init__(self, fixed: Scan, moving: Scan, blur: float, strain: float) -> None:
+        grid, self.scan = fixed.grid.recut(_SIDE), moving
+        self.fixed, self.known = resampled(fixed.image, grid, blur), fixed.knows(grid)
+        self.inside = fixed.contains(grid)
+        finer = moving.grid.recut(_MOVING_SIDE)
+        self.moving = resampled(moving.image, finer, blur * _MOVING_SIDE / _SIDE)
+        self.model = affine_model(grid, shift=0.15 * grid.size, turn=0.3, strain=strain)
+        self.cell = grid.size * np.cbrt(self.known.mean() / _OBSERVATIONS)
+        sd = np.minimum(1, 0.02 * grid.size / np.sqrt(self.model.power))
+        self.metric = on_device(Diagonal({"shape": 0 * sd}, {"shape": sd}))
+
+    def improve(self, start: _Candidate, steps: int, insides: bool = False) -> _Candidate:
+        grid = self.fixed.grid
+        known = self.known & self.scan.knows(grid, start.affine)
+        if insides:
+            known &= self.inside & self.scan.contains(grid, start.affine)
+        mask = Volume(known, grid.affine)
+        term = mutual_information(
+            self.model, self.fixed, self.moving, cell=self.cell, affine=start.affine, mask=mask
+        )
+        posterior = StandardNormal("shape") + term
+        mode, score = _scored_mode(posterior, self.metric, np.asarray(steps))
+        corners = grid.corners()
+        step = _fitted(corners, corners + self.model.at(corners)(np.asarray(mode["shape"])))
+        return _Candidate(start.affine @ step, start.trust, start.trust * float(score))
+
+
+@eqx.filter_jit
+def _scored_mode(posterior: Posterior, metric: Diagonal, steps: Scalar) -> tuple[Params, Scalar]:
+    mode = climb(posterior, metric, steps)
+    return mode, posterior(mode)
+
+
+def _fitted(points: np.ndarray, targets: np.ndarray) -> Affine:
+    rows = np.linalg.lstsq(np.column_stack([points, np.ones(len(points))]), targets)[0].T
+    return np.vstack([rows, [0, 0, 0, 1]])
+
+
+def _about(linear: np.ndarray, source: np.ndarray, target: np.ndarray) -> Affine:
+    return np.vstack([np.column_stack([linear, target - linear @ source]), [0, 0, 0, 1]])
+
+
+def _starts(
+    fixed: Scan, moving: Scan, pairs: tuple[Landmarks, Landmarks] | None
+) -> list[_Candidate]:
+    """As the headers have it, and centroid on centroid in many orientations."""
+    here, there = fixed.centroid(), moving.centroid()
+
+    is_whole = not (fixed.cut.any() or moving.cut.any())
+    scale = moving.grid.size / fixed.grid.size if is_whole else 1.0
+    tilts = Rotation.from_rotvec(_TILT * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)]))
+    upright = [np.eye(4), _about(np.eye(3), here, there)]
+    upright += [_about(scale * tilt, here, there) for tilt in tilts.as_matrix()]
+    for scan in (fixed, moving):
+        # A part of the object has its centroid elsewhere along the axis that was cut.
+        for axis in np.flatnonzero(scan.cut.any(axis=1)):
+            along = scan.grid.affine[:3, axis] / scan.grid.spacing[axis]
+            reach = max(fixed.grid.size, moving.grid.size) * np.array([-0.3, -0.15, 0.15, 0.3])
+            upright += [_about(np.eye(3), here, there + shift * along) for shift in reach]
+    if pairs is not None and len(pairs[0].ids) >= 3:
+        centres = [each.points.mean(axis=0) for each in pairs]
+        source, target = (each.points - at for each, at in zip(pairs, centres, strict=True))
+        upright.append(_about(Rotation.align_vectors(target, source)[0].as_matrix(), *centres))
+    turns = [turn for turn in Rotation.create_group("O").as_matrix() if np.trace(turn) < 2]
+    turned = [_Candidate(_about(scale * turn, here, there), _TURNED_MARGIN) for turn in turns]
+    return [*map(_Candidate, upright), *turned]
