@@ -108,7 +108,8 @@ def read_render_parameters(path: str | Path) -> RenderParameters:
 def write_render_parameters(path: str | Path, scene: RenderParameters) -> None:
     """Write version 4."""
     camera, transform = scene.camera, scene.color_transform
-    light = scene.directional_light or DirectionalLight(*[(0.0,) * 3] * 3, (0.0, 0.0, 1.0), 10.0)
+    dark = (0.0, 0.0, 0.0)
+    light = scene.directional_light or DirectionalLight(dark, dark, dark, (0.0, 0.0, 1.0), 10.0)
     fields = {
         "pose": asdict(scene.pose),
         "view": {key: value for key, value in asdict(scene.view).items() if key != "scaling"},

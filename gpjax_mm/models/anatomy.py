@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
+from scipy.spatial.transform import Rotation
 
 from gpjax_mm.geometry.mesh import Mesh
 
@@ -18,6 +19,8 @@ _BASEL_NAMES = {
     "left.lips.corner": 54,
 }
 _ASKEW = np.cos(np.radians(25))  # A model that is turned less than this keeps its own axes.
+# The corners of the mouth lie ahead of the eyes', by 13 degrees.
+_LEAN = Rotation.from_euler("x", -13, degrees=True).as_matrix()
 Points = Float[np.ndarray, "n 3"]
 
 
@@ -58,6 +61,7 @@ def upright_frame(mean: Mesh, known: dict[int, Float[np.ndarray, "3"]]) -> Frame
     forward = np.cross(eyes, up)
     axes = np.stack([eyes, np.cross(forward, eyes), forward])
     axes /= np.linalg.norm(axes, axis=1, keepdims=True)
+    axes = _LEAN @ axes
     nearest = np.round(axes * 0.5 / _ASKEW + 1e-9 * np.sign(axes))
     origin = np.mean([known[number] for number in (36, 45, 48, 54)], axis=0)
     is_square = np.allclose(nearest @ nearest.T, np.eye(3))

@@ -8,13 +8,14 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
 # Each harmonic's constant times its Lambert factor, in Scalismo's order and with its signs.
-_FACTORS = np.float32(
+_FACTORS = np.asarray(
     np.array([0.282095, *[0.488603] * 3, 1.092548, 1.092548, 0.315392, 1.092548, 0.546274])
     * math.pi
-    * np.repeat([1, 2 / 3, 1 / 4], [1, 3, 5])
+    * np.repeat([1, 2 / 3, 1 / 4], [1, 3, 5]),
+    np.float32,
 )
 # Under it a surface shows its albedo.
-WHITE_LIGHT = np.float32(np.eye(9, 1) * np.ones(3) / _FACTORS[0])
+WHITE_LIGHT = np.asarray(np.eye(9, 1) * np.ones(3) / _FACTORS[0], np.float32)
 
 
 def _polynomials(normals: Float[Array, "*batch 3"]) -> list[Float[Array, "*batch"]]:
@@ -36,7 +37,7 @@ def irradiance(
 def lamp(direction: ArrayLike, strength: float = 0.6, ambient: float = 0.45) -> Float[Array, "9 3"]:
     """A distant white lamp in this direction, over even light."""
     toward = jnp.asarray(direction, float)
-    lambert = math.pi * np.repeat(np.float32([1, 2 / 3, 1 / 4]), [1, 3, 5])
+    lambert = math.pi * np.repeat(np.asarray([1, 2 / 3, 1 / 4], np.float32), [1, 3, 5])
     peak = harmonics(toward / jnp.linalg.norm(toward)) / lambert
     return strength * peak[:, None] + ambient * WHITE_LIGHT
 
@@ -50,7 +51,7 @@ class ColourTransform(NamedTuple):
 
     def __call__(self, colours: Float[Array, "*batch 3"]) -> Float[Array, "*batch 3"]:
         grey = luminance(colours)[..., None]
-        return self.gain * (grey + self.contrast * (colours - grey)) + self.offset
+        return (grey + (colours - grey) * self.contrast) * self.gain + self.offset
 
 
 def luminance(colours: Float[Array, "*batch 3"]) -> Float[Array, "*batch"]:

@@ -47,7 +47,7 @@ def rasterise(
     nowhere = height * width
 
     def draw(batch: Array, buffers: tuple[Array, Array]) -> tuple[Array, Array]:
-        items = batch * _BATCH + jnp.arange(_BATCH)
+        items = (batch * _BATCH + jnp.arange(_BATCH)).astype(boxes.dtype)
         owner = jnp.minimum(jnp.searchsorted(ends, items, side="right"), len(ends) - 1)
         own, box = jax.lax.optimization_barrier((corners[owner], boxes[owner]))
         row, column = jax.lax.div(items - box[:, 3], box[:, 2]), items - box[:, 3]

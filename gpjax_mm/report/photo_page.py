@@ -19,7 +19,7 @@ from gpjax_mm.workflows.photo.scenes import angles_of
 COLUMNS = {"yaw": "Yaw", "pitch": "Pitch", "visible": "Share seen", "likeness": "Likeness"}
 _BACKDROP = np.array([0.93, 0.94, 0.96])
 _LAMPS = {"left": (-1.0, 0.3, 0.5), "above": (0.0, 1.0, 0.5), "right": (1.0, 0.3, 0.5)}
-_YAWS, _DRAWS = (-60, 0, 60), 6
+_YAWS, _DRAWS, _FAR = (-60, 0, 60), 6, 100.0
 Picture = Float[np.ndarray, "size size 3"]
 
 
@@ -60,11 +60,22 @@ def _views(fit: PhotoFit) -> dict[str, dict[str, np.ndarray]]:
 
     views = {f"Lit from {side}": {"light": light(toward)} for side, toward in _LAMPS.items()}
     for yaw in _YAWS:
-        # The face turns about the middle of the head, which lies behind its origin.
-        middle = fit.window.origin + fit.window.side * np.array([0.5 + yaw / 400, 0.42])
-        turned = {"rotation": np.radians([0, yaw, 0]), "position": middle}
-        views[f"Yaw {yaw}°"] = turned | {"light": light((0.2, 0.4, 1.0))}
+        views[f"Yaw {yaw}°"] = _turned(fit, yaw) | {"light": light((0.2, 0.4, 1.0))}
     return views
+
+
+def _turned(fit: PhotoFit, yaw: float) -> dict[str, np.ndarray]:
+    """A pose that fills the window, seen from far away."""
+    turn = Rotation.from_euler("y", yaw, degrees=True)
+    flat = turn.apply(np.array(fit.scene.face.vertices.mean))[:, :2] * [1, -1]
+    scale = 0.85 * fit.window.side / np.ptp(flat, axis=0).max()
+    middle = scale * (flat.min(axis=0) + flat.max(axis=0)) / 2
+    return {
+        "rotation": turn.as_rotvec(),
+        "position": fit.window.origin + fit.window.side / 2 - middle,
+        "scale": np.log([scale]),
+        "distance": np.log([_FAR]),
+    }
 
 
 def _draws(fit: PhotoFit) -> list[dict[str, np.ndarray]]:
@@ -73,7 +84,9 @@ def _draws(fit: PhotoFit) -> list[dict[str, np.ndarray]]:
     places = np.linspace(0, chains * length - 1, _DRAWS // 2).astype(int)
     blocks = fit.draws.blocks.items()
     drawn = [{name: block[divmod(at, length)] for name, block in blocks} for at in places]
-    yaw = angles_of(Rotation.from_rotvec(np.float64(fit.params["rotation"])).as_matrix())[0]
+    yaw = angles_of(
+        Rotation.from_rotvec(np.asarray(fit.params["rotation"], np.float64)).as_matrix()
+    )[0]
     side = _views(fit)["Yaw 0°" if abs(yaw) > np.pi / 4 else f"Yaw {_YAWS[-1]}°"]
     return drawn + [each | side for each in drawn]
 
@@ -81,7 +94,7 @@ def _draws(fit: PhotoFit) -> list[dict[str, np.ndarray]]:
 def _small(fit: PhotoFit, blocks: dict[str, np.ndarray]) -> Picture:
     portrait = fit.portrait(**blocks)
     picture = _over(portrait[..., :3], portrait[..., 3:], _BACKDROP)
-    return sum(picture[row::2, column::2] for row in (0, 1) for column in (0, 1)) / np.float32(4)
+    return np.mean([picture[row::2, column::2] for row in (0, 1) for column in (0, 1)], axis=0)
 
 
 def _over(top: Picture, opacity: np.ndarray, bottom: np.ndarray) -> Picture:

@@ -20,7 +20,7 @@ from gpjax_mm.rendering.light import ColourTransform, irradiance
 from gpjax_mm.rendering.render import Fragments, Rendering, unit
 from gpjax_mm.rotations import rotate
 
-_PIXELS = 2048
+_PIXELS = 1536
 _COEFFICIENTS = ("shape", "expression", "colour")
 
 

@@ -12,12 +12,14 @@ from gpjax_mm.likelihoods.photo.canvas import Map, Picture
 from gpjax_mm.rotations import rotate
 
 # Orthonormal axes: brightness, red against blue, and green against both.
-OPPONENT = np.float32(np.array([[1, 1, 1], [1, 0, -1], [-1, 2, -1]]) / np.sqrt([[3], [2], [6]]))
+OPPONENT = np.asarray(
+    np.array([[1, 1, 1], [1, 0, -1], [-1, 2, -1]]) / np.sqrt([[3], [2], [6]]), np.float32
+)
 _BINS = 20
-_LOW, _SPAN = np.float32([0, -0.3, -0.2]), np.float32([2.4, 0.8, 0.4])
+_LOW, _SPAN = np.asarray([0, -0.3, -0.2], np.float32), np.asarray([2.4, 0.8, 0.4], np.float32)
 _UNSEEN = 0.02  # The share of a histogram that is spread over all colours.
 _DEGREES = 6.0
-_LEAST_SDS = np.float32([0.03, 0.018, 0.01])
+_LEAST_SDS = np.asarray([0.03, 0.018, 0.01], np.float32)
 
 
 class ColourNoise(NamedTuple):
@@ -60,7 +62,9 @@ def histogram_background(
     bins, classes = (a * _BINS + b) * _BINS + c, weights.shape[2:]
     counts = jnp.zeros((_BINS**3, *classes)).at[bins].add(weights)
     counts = counts.reshape(_BINS, _BINS, _BINS, *classes)
-    kernel = np.float32(0.6 * np.eye(_BINS) + 0.2 * (np.eye(_BINS, k=1) + np.eye(_BINS, k=-1)))
+    kernel = np.asarray(
+        0.6 * np.eye(_BINS) + 0.2 * (np.eye(_BINS, k=1) + np.eye(_BINS, k=-1)), np.float32
+    )
     for _ in range(3):
         counts = jnp.moveaxis(jnp.tensordot(kernel, counts, 1), 0, 2)
     # A class of a few pixels has taught little, so it stays nearly flat.

@@ -18,12 +18,12 @@ from gpjax_mm.rendering.light import harmonics, irradiance
 from gpjax_mm.rendering.render import Rendering
 
 # Light comes mostly from the front and above, and has nearly one colour from all sides.
-_MEAN = np.float32([0.8, 0.08, 0.3, 0, 0, 0, 0, 0, 0])
-_SDS = np.float32([0.3, 0.25, 0.25, 0.3, 0.2, 0.2, 0.2, 0.25, 0.2])
-_TINTS = np.float32([[3**0.5, 0.5, 0.3]] + [[3**0.5, 0.2, 0.1]] * 8)
+_MEAN = np.asarray([0.8, 0.08, 0.3, 0, 0, 0, 0, 0, 0], np.float32)
+_SDS = np.asarray([0.3, 0.25, 0.25, 0.3, 0.2, 0.2, 0.2, 0.25, 0.2], np.float32)
+_TINTS = np.asarray([[3**0.5, 0.5, 0.3]] + [[3**0.5, 0.2, 0.1]] * 8, np.float32)
 _WHITENING = OPPONENT / (_SDS[:, None] * _TINTS)[..., None]
 _TRIALS, _POOL, _PATCH = 48, 512, 0.35
-_TOLERANCES = np.float32([0.2, 0.05, 0.03])
+_TOLERANCES = np.asarray([0.2, 0.05, 0.03], np.float32)
 
 
 class LightPrior(AbstractResidualTerm):
@@ -35,7 +35,7 @@ class LightPrior(AbstractResidualTerm):
 
     @property
     def mean(self) -> Float[Array, "9 3"]:
-        return _MEAN[:, None] * self.exposure
+        return self.exposure * _MEAN[:, None]
 
     def residuals(self, params: Params) -> Residuals:
         offsets = (light_of(params) - self.mean) / self.exposure
@@ -77,7 +77,7 @@ def robust_light(
     rows, columns = (jnp.asarray(index) / len(image) for index in at)
 
     def agreement(predicted: Array, observed: Array, exposure: Array) -> Array:
-        noise = ColourNoise(_TOLERANCES * jnp.mean(exposure * albedo))
+        noise = ColourNoise(jnp.mean(exposure * albedo) * _TOLERANCES)
         return jnp.exp(-0.5 * jnp.sum(noise.whiten(observed - predicted) ** 2, axis=-1))
 
     def exposure_of(chosen: Array) -> Array:
@@ -90,13 +90,15 @@ def robust_light(
         def refine(_: int, state: tuple[Array, Array]) -> tuple[Array, Array]:
             light, exposure = state
             agreed = agreement(albedo * irradiance(normals, light), colours, exposure)
-            prior = LightPrior(exposure_of(agreed))
+            prior = LightPrior(exposure=exposure_of(agreed))
             precisions = 10 * agreed * (stands_for > 0) / jnp.mean(exposure * albedo) ** 2
             return light_of(
                 regress_light(normals, albedo, colours, precisions, prior).mean
             ), prior.exposure
 
-        light, exposure = jax.lax.fori_loop(0, 3, refine, (LightPrior(exposure).mean, exposure))
+        light, exposure = jax.lax.fori_loop(
+            0, 3, refine, (LightPrior(exposure=exposure).mean, exposure)
+        )
         score = agreement(albedo * irradiance(normals, light), colours, exposure).sum()
         # Skin is warmer than grey under nearly any light, which settles a close vote.
         tint = jnp.log(exposure) - jnp.log(exposure).mean()
@@ -106,4 +108,8 @@ def robust_light(
     scores, lights, exposures = jax.lax.map(trial, seeds)
     light, exposure = lights[scores.argmax()], exposures[scores.argmax()]
     predicted = rendering.albedo * irradiance(rendering.normals, light)
-    return LightPrior(exposure), light, agreement(predicted, image, exposure) * rendering.mask
+    return (
+        LightPrior(exposure=exposure),
+        light,
+        agreement(predicted, image, exposure) * rendering.mask,
+    )

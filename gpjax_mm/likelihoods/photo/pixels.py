@@ -34,7 +34,7 @@ class IndependentPixels(AbstractTerm):
         either = jnp.logaddexp(
             red + green + blue + jnp.log(visible), self.occlusion + jnp.log1p(-visible)
         )
-        return self.weight * jnp.sum(covered * (either - self.background))
+        return jnp.sum(covered * (either - self.background)) * self.weight
 
 
 class CollectivePixels(AbstractTerm):

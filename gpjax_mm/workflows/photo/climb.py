@@ -1,5 +1,6 @@
 """The way to the mode: render, segment, anchor the image terms, and take Gauss-Newton steps."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import equinox as eqx
@@ -8,7 +9,6 @@ import numpy as np
 from jaxtyping import Array, Float, Scalar
 
 from gpjax_mm.inference.gauss_newton import gauss_newton
-from gpjax_mm.inference.residuals import StandardNormal
 from gpjax_mm.inference.terms import Params, Posterior
 from gpjax_mm.likelihoods.photo.anchored import anchor_pixels
 from gpjax_mm.likelihoods.photo.canvas import Canvas, Map, Picture
@@ -20,11 +20,14 @@ from gpjax_mm.likelihoods.photo.segmentation import Labels, face_density, first_
 from gpjax_mm.likelihoods.photo.views import FreeView
 from gpjax_mm.workflows.compilation import compiled
 
-OBSERVATIONS = 100.0  # In a square as wide as the distance between the outer eye corners.
+OBSERVATIONS = 30.0  # In a square as wide as the distance between the outer eye corners.
 _LINES_PER_ROOT = 0.5
 _OUTER_TRUST = 0.3
-# Each round's share of the observations, and its smoothing in pixels of the canvas.
-ROUNDS = ((0.1, 2.5), (0.2, 2.0), (0.4, 1.6), (0.6, 1.3), *[(1.0, 1.0)] * 6)
+
+
+class Settings(NamedTuple):
+    observations: float = OBSERVATIONS
+    occlusion: bool = True
 
 
 class Scene(eqx.Module):
@@ -50,12 +53,6 @@ class Estimate(NamedTuple):
     evidence: Scalar | None = None
 
 
-def coefficient_priors(params: Params) -> Posterior:
-    return Posterior(
-        tuple(StandardNormal(b) for b in ("shape", "expression", "colour") if b in params)
-    )
-
-
 def begin(scene: Scene, params: Params) -> Estimate:
     """The light by robust regression, and what disagrees with it as the first occlusion."""
     canvas = scene.canvas
@@ -70,17 +67,17 @@ def begin(scene: Scene, params: Params) -> Estimate:
 def advance(
     scene: Scene, estimate: Estimate, observations: Scalar, smoothing: Scalar, occlusion: Scalar
 ) -> Estimate:
-    """One round. Without `occlusion`, every pixel under the model counts as face."""
+    """One round. Without `occlusion`, all that the canvas calls visible counts as face."""
     face, view, canvas, params = scene.face, scene.view, scene.canvas, estimate.params
     rendering = canvas.render(face, view, params)
     traits, covered = face.traits_in(rendering), rendering.mask * canvas.inside
-    everything = np.float32([1, 0, 0, 0])
+    everything = jnp.stack([canvas.visible, 1 - canvas.visible, 0 * covered, 0 * covered], axis=-1)
     labels = jnp.where(occlusion, estimate.labels, everything)
     residuals = canvas.image - rendering.image
     plain = covered * labels[..., 0] * (traits.inner + 0.02) * (1.01 - traits.busy)
     level = jnp.maximum(jnp.sum(plain * canvas.image.mean(axis=-1)) / (plain.sum() + 1e-6), 0.03)
     noise = ColourNoise.of(residuals, plain, level)
-    density = face_density(noise, residuals, traits)
+    density = face_density(noise, canvas.image, rendering.image, traits)
     labels, background = segment(canvas, traits, covered, density, labels, level)
     labels = jnp.where(occlusion, labels, everything)
 
@@ -101,13 +98,12 @@ def advance(
 
 
 def climb(
-    scene: Scene,
-    estimate: Estimate,
-    rounds: tuple[tuple[float, float], ...],
-    observations: float,
-    occlusion: bool,
+    scene: Scene, estimate: Estimate, rounds: Sequence[tuple[float, float]], settings: Settings
 ) -> Estimate:
+    """A round is a share of the observations, and a smoothing in pixels of the canvas."""
     for share, smoothing in rounds:
-        settings = (np.array(x, np.float32) for x in (share * observations, smoothing, occlusion))
-        estimate = compiled(advance)(scene, Estimate(*estimate[:3]), *settings)
+        numbers = share * settings.observations, smoothing, settings.occlusion
+        arrays = (np.array(number, np.float32) for number in numbers)
+        state = Estimate(estimate.params, estimate.labels, estimate.light_prior)
+        estimate = compiled(advance)(scene, state, *arrays)
     return estimate

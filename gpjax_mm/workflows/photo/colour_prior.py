@@ -7,6 +7,7 @@ can tell: hollows such as nostrils are dark, and lips and brows lie along their 
 from dataclasses import replace
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 from scipy.spatial import KDTree
@@ -81,7 +82,9 @@ def _shadows(mesh: Mesh) -> Float[np.ndarray, "n 3"]:
     rotations = np.stack([right, np.cross(toward, right), toward], axis=1)
     centred = mesh.vertices - mesh.centre()
     centred /= np.linalg.norm(centred, axis=1).max()
-    lit, blocked = jax.device_get(compiled(_lit)(np.float32(centred), mesh.triangles, rotations))
+    lit, blocked = jax.device_get(
+        compiled(_lit)(np.asarray(centred, np.float32), mesh.triangles, rotations)
+    )
     weights = np.column_stack([np.ones(_LAMPS), 2 * toward[:, :2]])
     # A vertex that no lamp faces is in the dark.
     return (blocked.T @ weights + [0.5, 0, 0]) / (lit.sum(axis=0) + 0.5)[:, None]
@@ -91,9 +94,9 @@ def _lit(
     vertices: Float[Array, "n 3"], triangles: Int[Array, "m 3"], rotations: Float[Array, "k 3 3"]
 ) -> tuple[Float[Array, "k n"], Float[Array, "k n"]]:
     def one(rotation: Array) -> tuple[Array, Array]:
-        half = np.float32(_SHADOW_PIXELS / 2)
-        camera = Camera(rotation, np.float32([0, 0, -20]), 19 * half, np.full(2, half))  # pyright: ignore
-        cosine, seen = facing(vertices, triangles, camera, (_SHADOW_PIXELS,) * 2)
+        centre = jnp.full(2, _SHADOW_PIXELS / 2)
+        camera = Camera(rotation, jnp.array([0.0, 0, -20]), 19 * centre, centre)
+        cosine, seen = facing(vertices, triangles, camera, (_SHADOW_PIXELS, _SHADOW_PIXELS))
         return cosine.clip(0), cosine.clip(0) * ~seen
 
     return jax.lax.map(one, rotations)

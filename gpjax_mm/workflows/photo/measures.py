@@ -8,6 +8,8 @@ import numpy as np
 from jaxtyping import Array, Float
 from scipy import ndimage
 
+from gpjax_mm.geometry.landmarks import Landmarks
+from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.inference.terms import Params
 from gpjax_mm.io.images import Photo
 from gpjax_mm.likelihoods.photo.canvas import Canvas
@@ -19,13 +21,16 @@ from gpjax_mm.rendering.light import irradiance
 from gpjax_mm.rendering.render import facing, vertex_normals
 from gpjax_mm.rotations import rotate
 from gpjax_mm.workflows.compilation import compiled
-from gpjax_mm.workflows.photo.scenes import angles_of
+from gpjax_mm.workflows.photo.result import PhotoFit
+from gpjax_mm.workflows.photo.scenes import angles_of, scene_of
 from gpjax_mm.workflows.photo.template import FaceTemplate
-from gpjax_mm.workflows.photo.window import Window
+from gpjax_mm.workflows.photo.trial import Trial
 from gpjax_mm.workflows.results import Draws
 
 _MEASURED = 800  # Any number of draws is brought to this many, so that one program serves.
 _TEXTURE_SIZE = 320
+# In eye distances: a landmark's place on the model is not quite its place on every face.
+_DEFINITION_SD = 0.012
 
 
 class Measures(NamedTuple):
@@ -38,14 +43,54 @@ class Measures(NamedTuple):
     sd: Float[np.ndarray, " n"]
 
 
-def measure(template: FaceTemplate, view: View, mode: Params, draws: Draws) -> Measures:
+def assemble(
+    template: FaceTemplate, photo: Photo, trial: Trial, draws: Draws, given: Landmarks | None
+) -> PhotoFit:
+    """The result, but for the verdict in its summary."""
+    (window, scene, estimate), ids = trial, template.landmark_ids
+    params, labels = jax.device_get((estimate.params, estimate.labels))
+    camera, figures, pixels, covariances, sd = _measure(template, scene.view, params, draws)
+    mesh = template.model.mesh(params["shape"], params.get("expression", ()))
+    is_face = labels[..., 0] * np.asarray(estimate.covered)
+    found, gaps = Landmarks(ids, pixels, covariances), None
+    if given is not None:
+        gaps = np.linalg.norm(found.select(given.ids).points - given.points[:, :2], axis=1)
+    summary = {
+        "verdict": None,
+        **figures,
+        "mean_distance": None if gaps is None else float(gaps.mean()),
+        "hausdorff": None if gaps is None else float(gaps.max()),
+        "median_sd": float(np.median(sd)),
+        "method": draws.method,
+        "rhat_max": draws.rhat_max,
+        "ess_min": draws.ess_min,
+        "acceptance": draws.acceptance,
+    }
+    contrast = float(np.asarray(scene.canvas.transform.contrast))
+    return PhotoFit(
+        photo=photo,
+        mesh=Mesh(mesh.vertices @ camera.rotation.T + camera.translation, mesh.triangles),
+        sd=sd,
+        colours=_texture(trial, params, photo, is_face)[: len(sd)],
+        landmarks=found if ids else None,
+        labels=labels,
+        params=params,
+        render_parameters=scene_of(camera, photo.size, params, contrast),
+        draws=draws,
+        summary=summary,
+        scene=scene,
+        window=window,
+    )
+
+
+def _measure(template: FaceTemplate, view: View, mode: Params, draws: Draws) -> Measures:
     def after_mode(best: Array, drawn: np.ndarray) -> np.ndarray:
         flat = drawn.reshape(drawn.shape[0] * drawn.shape[1], -1)
         return np.vstack([best, flat[np.arange(_MEASURED) * len(flat) // _MEASURED]])
 
     batch = jax.tree.map(after_mode, mode, draws.blocks)
     cameras, pixels, forms = jax.device_get(compiled(_seen)(template.face.landmarks, view, batch))
-    angles = np.degrees(angles_of(np.float64(cameras.rotation)))
+    angles = np.degrees(angles_of(np.asarray(cameras.rotation, np.float64)))
     angles = angles[0] + (angles - angles[0] + 180) % 360 - 180
     frame, diagonal = template.frame, 2 * np.linalg.norm(cameras.principal[0])
     values = dict(zip(("yaw", "pitch", "roll"), angles.T, strict=True)) | {
@@ -58,9 +103,10 @@ def measure(template: FaceTemplate, view: View, mode: Params, draws: Draws) -> M
 
     turn, shift, focal, principal = (np.asarray(field[0], float) for field in cameras)
     turn = turn @ frame.axes
-    camera = Camera(turn, frame.unit * shift - turn @ frame.origin, focal, principal)  # pyright: ignore
+    camera = Camera._make((turn, frame.unit * shift - turn @ frame.origin, focal, principal))
     offsets = pixels[1:] - pixels[1:].mean(axis=0, dtype=float)
     covariances = np.einsum("dki,dkj->kij", offsets, offsets) / _MEASURED
+    covariances += (_DEFINITION_SD * np.exp(mode["scale"][0])) ** 2 * np.eye(2)
     return Measures(camera, figures, pixels[0], covariances, _vertex_sds(template, forms[1:]))
 
 
@@ -79,17 +125,13 @@ def _vertex_sds(template: FaceTemplate, forms: Float[np.ndarray, "draws rank"]) 
     return template.frame.unit * np.sqrt(np.concatenate(squares))
 
 
-def texture(
-    face: Face,
-    view: View,
-    canvas: Canvas,
-    params: Params,
-    photo: Photo,
-    window: Window,
-    is_face: Float[np.ndarray, "size size"],
+def _texture(
+    trial: Trial, params: Params, photo: Photo, is_face: Float[np.ndarray, "size size"]
 ) -> Float[np.ndarray, "n 3"]:
     """Vertex colours under even light: the photograph's where it shows them, else the model's."""
-    places, seen, albedo, shading = jax.device_get(compiled(_shading)(face, view, canvas, params))
+    window, scene, _ = trial
+    shaded = compiled(_shading)(scene.face, scene.view, scene.canvas, params)
+    places, seen, albedo, shading = jax.device_get(shaded)
 
     def at_vertices(values: np.ndarray) -> np.ndarray:
         return ndimage.map_coordinates(values, places.T[::-1] * len(values) - 0.5, order=1)
@@ -104,7 +146,7 @@ def texture(
 def _shading(face: Face, view: View, canvas: Canvas, params: Params) -> tuple[Array, ...]:
     camera = view(params).cropped(canvas.origin, canvas.step * canvas.size[0] / _TEXTURE_SIZE)
     vertices = face.vertices(form_of(params))
-    cosine, unhidden = facing(vertices, face.triangles, camera, (_TEXTURE_SIZE,) * 2)
+    cosine, unhidden = facing(vertices, face.triangles, camera, (_TEXTURE_SIZE, _TEXTURE_SIZE))
     normals = rotate(camera.rotation, vertex_normals(vertices, face.triangles))
     return (
         camera.project(vertices) / _TEXTURE_SIZE,

@@ -4,7 +4,7 @@ import functools
 from dataclasses import dataclass
 from typing import Any
 
-import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, UInt8
 from PIL import Image
@@ -20,10 +20,10 @@ from gpjax_mm.likelihoods.photo.face import Face
 from gpjax_mm.likelihoods.photo.views import View
 from gpjax_mm.workflows.compilation import compiled
 from gpjax_mm.workflows.photo.climb import Scene
-from gpjax_mm.workflows.photo.window import Window
+from gpjax_mm.workflows.photo.window import CANVAS_SIZE, Window
 from gpjax_mm.workflows.results import Draws
 
-PORTRAIT_SIZE = 480
+PORTRAIT_SIZE = 3 * CANVAS_SIZE
 # Of the classes, in their order: face, occluder, beard and hair.
 CLASS_COLOURS = np.array([[0, 158, 115], [213, 94, 0], [0, 114, 178], [240, 228, 66]]) / 255
 
@@ -54,8 +54,7 @@ class PhotoFit:
     def portrait(self, **changes: np.ndarray) -> Float[np.ndarray, "size size 4"]:
         """The fit within `window` as RGBA, with any of its blocks replaced."""
         params = self.params | {name: np.asarray(b, np.float32) for name, b in changes.items()}
-        scene = self.scene
-        return np.asarray(compiled(_portrait)(scene.face, scene.view, scene.canvas, params))
+        return portrait_of(self.scene, params)
 
     @functools.cached_property
     def best_portrait(self) -> Float[np.ndarray, "size size 4"]:
@@ -69,7 +68,7 @@ class PhotoFit:
             ndimage.zoom(layer, zoom, order=1, mode="nearest", grid_mode=True)
             for layer in np.moveaxis(self.labels, -1, 0)
         ]
-        return np.stack(layers, axis=-1) * self.best_portrait[..., 3:]
+        return np.moveaxis(np.array(layers), 0, -1) * self.best_portrait[..., 3:]
 
     def render(self) -> UInt8[np.ndarray, "height width 3"]:
         """The model on black, in the photograph's frame."""
@@ -89,7 +88,11 @@ class PhotoFit:
         return np.asarray(Image.composite(*map(Image.fromarray, layers)))
 
 
+def portrait_of(scene: Scene, params: dict[str, np.ndarray]) -> Float[np.ndarray, "size size 4"]:
+    return np.asarray(compiled(_portrait)(scene.face, scene.view, scene.canvas, params))
+
+
 def _portrait(face: Face, view: View, canvas: Canvas, params: Params) -> Float[Array, "s s 4"]:
     camera = view(params).cropped(canvas.origin, canvas.step * canvas.size[0] / PORTRAIT_SIZE)
-    rendering = face.render(params, camera, (PORTRAIT_SIZE,) * 2, canvas.transform)
-    return jax.numpy.concatenate([rendering.image, rendering.mask[..., None]], axis=-1)
+    rendering = face.render(params, camera, (PORTRAIT_SIZE, PORTRAIT_SIZE), canvas.transform)
+    return jnp.concatenate([rendering.image, rendering.mask[..., None]], axis=-1)

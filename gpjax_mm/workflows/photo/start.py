@@ -4,11 +4,13 @@ import dataclasses
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 from scipy.spatial.transform import Rotation
 
 from gpjax_mm.errors import InputError
+from gpjax_mm.geometry.arrays import on_device
 from gpjax_mm.geometry.landmarks import Landmarks
 from gpjax_mm.inference.gauss_newton import gauss_newton
 from gpjax_mm.inference.noise import Normal, StudentT
@@ -40,8 +42,8 @@ def camera_of(photo: Photo) -> tuple[FreeView, ViewPrior]:
     """The optical axis is taken to pass through the picture's centre."""
     focal = photo.focal or _USUAL_FOCAL * np.hypot(*photo.size)
     sd = _KNOWN_FOCAL_SD if photo.focal else _FOCAL_SD
-    principal, log_focal, sd = (np.array(x, np.float32) for x in (photo.size, np.log(focal), sd))
-    return FreeView(principal / 2), ViewPrior(log_focal, sd)  # pyright: ignore[reportArgumentType]
+    principal, log_focal, sd = on_device((np.divide(photo.size, 2), np.log(focal), sd))
+    return FreeView(principal), ViewPrior(log_focal=log_focal, focal_sd=sd)
 
 
 def start_from(template: FaceTemplate, photo: Photo, landmarks: Landmarks) -> Start:
@@ -60,7 +62,7 @@ def start_from(template: FaceTemplate, photo: Photo, landmarks: Landmarks) -> St
         )
 
     rough = term(np.median(starts["scale"]))
-    still = Linear(points.mean, np.zeros((len(points.mean), 3, 0), np.float32))  # pyright: ignore
+    still = Linear(points.mean, on_device(np.zeros((len(points.mean), 3, 0))))
     rigid = dataclasses.replace(rough, points=still, noise=Normal(_RIGID_SDS))
     poses, priors, fits = jax.device_get(compiled(_search)(prior, rigid, starts))
     priors, fits = np.nan_to_num([priors, fits], nan=-np.inf)
@@ -118,7 +120,7 @@ def _guess(
 
 def _search(prior: ViewPrior, term: ImageLandmarks, starts: Params) -> tuple[Params, Array, Array]:
     def climb(start: Params) -> tuple[Params, Array, Array]:
-        pose, _ = gauss_newton(Posterior((prior, term)), start, np.ones(_STEPS))  # pyright: ignore
+        pose, _ = gauss_newton(Posterior((prior, term)), start, jnp.ones(_STEPS))
         return pose, prior(pose), term(pose)
 
     return jax.lax.map(climb, starts)

@@ -12,11 +12,13 @@ from gpjax_mm.errors import InputError
 from gpjax_mm.geometry.arrays import on_device
 from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.geometry.topology import neighbours, welded
+from gpjax_mm.inference.terms import Posterior
 from gpjax_mm.likelihoods.photo.face import Face, Linear, Traits
 from gpjax_mm.models import anatomy
 from gpjax_mm.models.face import FaceModel
 from gpjax_mm.models.low_rank import LowRankGP
 from gpjax_mm.workflows.photo.colour_prior import colour_prior
+from gpjax_mm.workflows.photo.restraint import restraints
 
 _LARGEST_HOLE = 0.45  # Radius, in eye distances: a mouth is closed, and the back of a mask is not.
 _HOLE_SHADE = 0.35
@@ -31,6 +33,7 @@ class FaceTemplate:
     frame: anatomy.Frame
     face: Face
     landmark_ids: tuple[str, ...]
+    shape_priors: Posterior  # Beyond the standard normal one.
 
 
 def prepare_face(model: FaceModel | LowRankGP) -> FaceTemplate:
@@ -48,7 +51,7 @@ def prepare_face(model: FaceModel | LowRankGP) -> FaceTemplate:
         return np.concatenate([values, added.reshape(len(added), *values.shape[1:])], dtype="f4")
 
     def upright(basis: np.ndarray) -> np.ndarray:
-        return np.float32(frame.axes / frame.unit) @ np.float32(basis)
+        return np.asarray(frame.axes / frame.unit, np.float32) @ np.asarray(basis, np.float32)
 
     closed = Mesh(extended(mesh.vertices), np.concatenate([mesh.triangles, fans]))
     features = anatomy.features(mesh.vertices, known)
@@ -56,16 +59,17 @@ def prepare_face(model: FaceModel | LowRankGP) -> FaceTemplate:
     forms = [part.basis for part in (model.shape, model.expression) if part]
     form = extended(upright(np.concatenate(forms, axis=2)))
     traits = _traits(mesh, features, rim, is_face=bool(known))
-    traits = traits._replace(busy=np.maximum(traits.busy, centres.sum(axis=0) > 0))
+    traits["busy"] = np.maximum(traits["busy"], centres.sum(axis=0) > 0)
     face = Face(
-        Linear(np.float32(closed.vertices), form),
-        _bending(closed, form),
-        Linear(extended(colour.mean, _HOLE_SHADE), extended(colour.basis, _HOLE_SHADE)),
-        closed.triangles,
-        extended(np.stack(traits, axis=1)),
-        Linear(np.float32(frame.enter(points)), upright(basis)),
+        Linear(*on_device((closed.vertices, form))),
+        on_device(_bending(closed, form)),
+        Linear(*(on_device(extended(part, _HOLE_SHADE)) for part in (colour.mean, colour.basis))),
+        on_device(closed.triangles),
+        on_device(extended(np.stack([traits[name] for name in Traits._fields], axis=1))),
+        Linear(*on_device((frame.enter(points), upright(basis)))),
     )
-    return FaceTemplate(replace(model, colour=colour), frame, on_device(face), ids)
+    priors = restraints(mesh, form[..., : model.shape.rank], traits["inner"]) if known else ()
+    return FaceTemplate(replace(model, colour=colour), frame, face, ids, Posterior(priors))
 
 
 def frame_of(model: FaceModel) -> anatomy.Frame:
@@ -100,15 +104,16 @@ def _holes(mesh: Mesh) -> tuple[sparse.csr_array, Int[np.ndarray, "f 3"], Int[np
     return centres[np.flatnonzero(small)], fans[small[loop]], tail[~small[loop]]
 
 
-def _traits(mesh: Mesh, features: dict[str, np.ndarray], rim: np.ndarray, is_face: bool) -> Traits:
+def _traits(
+    mesh: Mesh, features: dict[str, np.ndarray], rim: np.ndarray, is_face: bool
+) -> dict[str, np.ndarray]:
     nothing = np.zeros(len(mesh.vertices))
-    regions = {"inner": nothing + 1, "beard": nothing, "hair": nothing}
+    unknown = {"inner": nothing + 1, "beard": nothing, "hair": nothing}
     gaps = KDTree(mesh.vertices[rim]).query(mesh.vertices, distance_upper_bound=3 * _RIM_WIDTH)[0]
-    return Traits(
-        **anatomy.regions(mesh.vertices) if is_face else regions,
-        busy=np.max([nothing, *features.values()], axis=0),
-        rim=np.minimum(2 * np.exp(-((gaps / _RIM_WIDTH) ** 2)), 1),
-    )
+    return (anatomy.regions(mesh.vertices) if is_face else unknown) | {
+        "busy": np.max([nothing, *features.values()], axis=0),
+        "rim": np.minimum(2 * np.exp(-((gaps / _RIM_WIDTH) ** 2)), 1),
+    }
 
 
 def _bending(mesh: Mesh, basis: Float[np.ndarray, "n 3 rank"]) -> Float[np.ndarray, "n 3 rank"]:

@@ -1,39 +1,45 @@
 """Reasons to doubt the fit of a photograph, as sentences for its user."""
 
+import jax
 import numpy as np
 from scipy import ndimage
 
 from gpjax_mm.workflows.photo.climb import Estimate, Scene
+from gpjax_mm.workflows.photo.result import portrait_of
 
-_LEAST_LIKENESS, _LEAST_VISIBLE = 0.45, 0.35
+_LEAST_LIKENESS, _LEAST_VISIBLE = 0.33, 0.35
 _PRIOR_SDS, _MODE_SDS = 4.0, 6.0
 _FEWEST_PIXELS = 16  # Between the outer eye corners.
-_DETAIL = (0.03, 0.12)  # The band of lengths in which eyes, nose and mouth stand out, in the same.
+_DETAIL = (0.02, 0.07)  # The band of lengths in which eyes, nose and mouth stand out, in the same.
 
 
 def image_figures(scene: Scene, estimate: Estimate) -> dict[str, float]:
     """How much of the face is seen, how far the rendering is off, and whether it has its features.
 
-    `likeness` correlates their detail over the inner face. Smooth modes of colour and light can
-    imitate any blur, but they cannot put eyes and a mouth where the picture has none.
+    `likeness` correlates their detail over the inner face. It takes the model's mean colours,
+    because the fitted ones would imitate a part of any picture.
     """
     seen, rendered = np.asarray(scene.canvas.image), np.asarray(estimate.image)
     covered, inner = np.asarray(estimate.covered), np.asarray(estimate.inner)
     is_face = np.asarray(estimate.labels)[..., 0] * covered
-    unit = np.exp(np.asarray(estimate.params["scale"])[0]) / float(scene.canvas.step)
+    params, weights = jax.device_get(estimate.params), is_face * inner
+    plain = portrait_of(scene, params | {"colour": 0 * params["colour"]})[1::3, 1::3, :3]
+    sds = np.hypot(np.exp(params["scale"]) * _DETAIL, 1) / float(scene.canvas.step)
 
     def detail(image: np.ndarray) -> np.ndarray:
         fine, coarse = (
-            ndimage.gaussian_filter(image.mean(axis=2) * is_face, unit * sd)
-            / (ndimage.gaussian_filter(is_face, unit * sd) + 1e-3)
-            for sd in _DETAIL
+            ndimage.gaussian_filter(image.mean(axis=2) * is_face, sd)
+            / (ndimage.gaussian_filter(is_face, sd) + 1e-3)
+            for sd in sds
         )
-        return (fine - coarse) * np.sqrt(is_face * inner)
+        usual = np.sum(np.abs(fine - coarse) * weights) / (weights.sum() + 1e-6)
+        # One strong edge must not pass for a face.
+        return np.tanh((fine - coarse) / (usual + 1e-4)) * np.sqrt(weights)
 
-    a, b = detail(seen), detail(rendered)
+    a, b = detail(seen), detail(plain)
     squares = np.mean((seen - rendered) ** 2, axis=2)
     return {
-        "visible": float(np.sum(is_face * inner) / (inner.sum() + 1e-6)),
+        "visible": float(weights.sum() / (inner.sum() + 1e-6)),
         "image_error": float(np.sqrt(np.sum(is_face * squares) / (is_face.sum() + 1e-6))),
         "likeness": float(np.sum(a * b) / (np.sqrt(np.sum(a * a) * np.sum(b * b)) + 1e-3)),
     }

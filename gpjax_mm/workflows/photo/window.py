@@ -14,6 +14,7 @@ from gpjax_mm.rendering.light import ColourTransform
 
 CANVAS_SIZE = 160
 _MARGIN = 1.12
+Mask = Float[np.ndarray, "height width"] | None
 
 
 class Window(NamedTuple):
@@ -33,7 +34,7 @@ class Window(NamedTuple):
 
     @property
     def origin(self) -> Float[np.ndarray, "2"]:
-        return np.float32([self.left, self.top])  # pyright: ignore[reportReturnType]
+        return np.asarray([self.left, self.top], np.float32)
 
     @property
     def _box(self) -> tuple[int, int, int, int]:
@@ -49,28 +50,31 @@ class Window(NamedTuple):
             np.arange(low[k], high[k]).clip(0, values.shape[1 - k] - 1) for k in (1, 0)
         )
         part = Image.fromarray(values[rows].take(columns, axis=1).astype(np.float32))
-        within = tuple((box - np.tile(low, 2)).tolist())
+        left, top, right, bottom = (box - np.tile(low, 2)).tolist()
+        within = left, top, right, bottom
         resized = np.asarray(part.resize((pixels, pixels), Image.Resampling.BILINEAR, within))
-        return resized / np.float32(255 if values.dtype == np.uint8 else 1)
+        return resized / np.asarray(255 if values.dtype == np.uint8 else 1, np.float32)
 
     def inside(self, pixels: int) -> Float[np.ndarray, "pixels pixels"]:
         centres = (np.arange(pixels) + 0.5) * self.side / pixels
         x, y = self.left + centres, self.top + centres
-        return np.float32(np.outer((y > 0) & (y < self.size[1]), (x > 0) & (x < self.size[0])))  # pyright: ignore
+        return np.asarray(
+            np.outer((y > 0) & (y < self.size[1]), (x > 0) & (x < self.size[0])), np.float32
+        )
 
     def paste(self, square: Float[np.ndarray, "p p *channels"]) -> Real[np.ndarray, "h w ..."]:
         """The square at its place in a black picture of the photograph's size, as 8 bits."""
         part = Image.fromarray(as_bytes(square))
         whole = Image.new(part.mode, self.size)
-        whole.paste(part.resize((self.side,) * 2, Image.Resampling.BILINEAR), self._box[:2])
+        whole.paste(part.resize((self.side, self.side), Image.Resampling.BILINEAR), self._box[:2])
         return np.asarray(whole)
 
 
 def canvas_of(
     photo: Photo,
     window: Window,
-    visible: Float[np.ndarray, "h w"] | None = None,
-    hair: Float[np.ndarray, "h w"] | None = None,
+    visible: Mask = None,
+    hair: Mask = None,
     pixels: int = CANVAS_SIZE,
 ) -> Canvas:
     def mask(values: np.ndarray | None, otherwise: float) -> np.ndarray:
@@ -84,7 +88,6 @@ def canvas_of(
     image = window.cut(photo.pixels, pixels)
     inside = window.inside(pixels) * (mask(photo.opacity, 1) > 0.5)
     is_grey = np.quantile(np.ptp(image, axis=2), 0.99) < 0.01
-    transform = ColourTransform(*np.float32([1, not is_grey, 0]))  # pyright: ignore
-    step = np.float32(window.side / pixels)
+    transform = ColourTransform(contrast=float(not is_grey))
     maps = image, inside, mask(visible, 1), mask(hair, 0)
-    return on_device(Canvas(*maps, window.origin, step, transform))  # pyright: ignore
+    return Canvas(*on_device((*maps, window.origin, window.side / pixels, transform)))
