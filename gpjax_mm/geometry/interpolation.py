@@ -69,7 +69,7 @@ def _value_and_slopes(image: Array, indices: Sequence[Array]) -> tuple[Array, li
     # Unlike `clip`, this also keeps a NaN inside the image.
     inside = [
         jnp.where(at > 0, jnp.where(at < last, at, last), 0)
-        for at, last in zip(indices, np.float32(image.shape) - 1.001, strict=True)
+        for at, last in zip(indices, np.array(image.shape, np.float32) - 1.001, strict=True)
     ]
     i, j, k = cell = [jnp.floor(at) for at in inside]
     first = (i * rows + j).astype(jnp.int32) * columns + k.astype(jnp.int32)

@@ -113,7 +113,7 @@ class Volume:
         cosines = cosines / np.linalg.norm(cosines, axis=1, keepdims=True)
         order = max(itertools.permutations(range(3)), key=lambda o: abs(cosines[range(3), o]).sum())
         values, affine = np.moveaxis(self.values, order, range(3)), self.affine[:, [*order, 3]]
-        for axis in np.flatnonzero(cosines[range(3), order] < 0):
+        for axis in np.flatnonzero(cosines[range(3), order] < 0).tolist():
             affine[:, 3] += (values.shape[axis] - 1) * affine[:, axis]
             affine[:, axis] *= -1
             values = np.flip(values, axis)

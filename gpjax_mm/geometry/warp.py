@@ -1,6 +1,6 @@
 """A dense map from one volume's world to another's."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,11 +15,11 @@ from gpjax_mm.geometry.interpolation import Interpolation, values_at
 from gpjax_mm.geometry.volume import Affine, Grid, Volume, transformed
 
 _NEWTON_STEPS, _CHUNK = 60, 2**18
-_SOLVED, _UNSOLVED = 1e-3, 0.5  # In voxels.
+_SOLVED, _UNSOLVED = 1e-4, 0.5  # In voxels.
 _NUDGE = 0.05
 
 
-def determinant(rows: Sequence[Sequence[Any]]) -> Any:
+def determinant(rows: Iterable[Iterable[Any]]) -> Any:
     """Of a 3 x 3 matrix whose entries are arrays."""
     (a, b, c), (d, e, f), (g, h, i) = rows
     return a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g)

@@ -28,7 +28,7 @@ class _Curvature(NamedTuple):
     changes: Float[Array, "memory size"]
     weights: Float[Array, " memory"]
     scale: Scalar
-    count: Int[Array, ""]
+    rounds: Int[Array, ""]
 
     def direction(self, gradient: Vector) -> Vector:
         def back(vector: Vector, row: Array) -> tuple[Vector, Scalar]:
@@ -40,7 +40,7 @@ class _Curvature(NamedTuple):
             correction = share - self.weights[row] * jnp.vdot(self.changes[row], vector)
             return vector + correction * self.moves[row], None
 
-        rows = (self.count + jnp.arange(_MEMORY)) % _MEMORY
+        rows = (self.rounds + jnp.arange(_MEMORY)) % _MEMORY
         vector, shares = jax.lax.scan(back, -gradient, rows, reverse=True)
         return jax.lax.scan(forth, self.scale * vector, (rows, shares))[0]
 
@@ -51,13 +51,13 @@ class _Curvature(NamedTuple):
         otherwise = self.scale * jnp.where(new.value < old.value, 2, 1e-3)
         scale = jnp.where(bend > 0, bend / steepness, otherwise)
         weights = jnp.where(new.value < old.value, self.weights, 0)
-        row = self.count % _MEMORY
+        row = self.rounds % _MEMORY
         return _Curvature(
             self.moves.at[row].set(move),
             self.changes.at[row].set(change),
             weights.at[row].set(jnp.where(bend > 0, 1 / bend, 0)),
-            jnp.where(self.count > 0, scale, jnp.minimum(1, jax.lax.rsqrt(steepness))),
-            self.count + 1,
+            jnp.where(self.rounds > 0, scale, jnp.minimum(1, jax.lax.rsqrt(steepness))),
+            self.rounds + 1,
         )
 
 
@@ -78,7 +78,7 @@ def lbfgs(cost: Callable[[Array], Scalar], start: Vector, steps: Int[ArrayLike, 
             shorter = length * jnp.clip(jnp.nan_to_num(parabola), 0.1, 0.5)
             return _Point(place, value, gradient), shorter, trials + 1, gained
 
-        first = (old, jnp.ones_like(slope), 0, False)
+        first = (old, jnp.ones_like(slope), jnp.zeros((), int), jnp.zeros((), bool))
         new, *_, gained = jax.lax.while_loop(lambda s: ~s[3] & (s[2] < _TRIALS), attempt, first)
         return jax.tree.map(lambda a, b: jnp.where(gained, a, b), new, old)
 
@@ -88,7 +88,7 @@ def lbfgs(cost: Callable[[Array], Scalar], start: Vector, steps: Int[ArrayLike, 
         return new, curvature.after(old, new), jnp.where(new.value < old.value, 0, idle + 1)
 
     def unfinished(now: tuple[_Point, _Curvature, Array]) -> Array:
-        return (now[1].count <= steps) & (now[2] < _PATIENCE)
+        return (now[1].rounds <= steps) & (now[2] < _PATIENCE)
 
     # The first round has no gradient to follow, so it only evaluates the start.
     unknown = _Point(start, jnp.asarray(jnp.inf, start.dtype), jnp.zeros_like(start))

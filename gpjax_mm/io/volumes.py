@@ -57,7 +57,10 @@ def read_header(path: str | Path) -> StoredVolume:
             image = nibabel.load(file, mmap=False)
         except (ImageFileError, HeaderDataError, EOFError, zlib.error) as error:
             raise InputError(f"not a valid NIfTI file: {error}") from error
-        if not isinstance(image, nibabel.Nifti1Image) or image.get_data_dtype().kind not in "iuf":
+        if (
+            not isinstance(image, nibabel.Nifti1Image)
+            or np.dtype(image.get_data_dtype()).kind not in "iuf"
+        ):
             raise InputError("the voxels must be plain numbers, not colours or complex numbers")
         shape = [*map(int, image.shape), 1, 1]
         while len(shape) > 3 and shape[-1] == 1:

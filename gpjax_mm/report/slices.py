@@ -42,7 +42,7 @@ class Slice:
         pixel = np.linalg.norm(self.points[0, 1] - self.points[0, 0])
         rows, columns = np.indices(self.points.shape[:2])
         places = _OVERSAMPLING * (np.dstack([columns, rows]) + shifts @ self.axes * [1, -1] / pixel)
-        picture = Image.fromarray(as_bytes(background)).resize((_OVERSAMPLING * _PIXELS,) * 2)
+        picture = Image.fromarray(as_bytes(background)).resize([_OVERSAMPLING * _PIXELS] * 2)
         step, pen = _PIXELS // _LINES, ImageDraw.Draw(picture)
         for line in (*places[step // 2 :: step], *places.swapaxes(0, 1)[step // 2 :: step]):
             pen.line(line.ravel().tolist(), "#ffd54a", _OVERSAMPLING)

@@ -114,6 +114,6 @@ def _volume(path: Path) -> dict[str, Any]:
         "spacing": stored.grid.spacing,
         "axes": "".join(nibabel.aff2axcodes(stored.grid.affine)),
         "affine": stored.grid.affine,
-        "data_type": stored.image.get_data_dtype().name,
+        "data_type": np.dtype(stored.image.get_data_dtype()).name,
         "notes": stored.notes,
     }

@@ -21,7 +21,7 @@ class Hamiltonian(ICP):
 
 
 def hamiltonian(
-    posterior: LogDensity, metric: Diagonal, *, step: float = 0.05, max_steps: int = 24
+    posterior: LogDensity, metric: Diagonal, *, step: float = 0.02, max_steps: int = 16
 ) -> Hamiltonian:
     """Up to `max_steps` gradients a move. Warm-up tunes `step`, which is in the metric's sds."""
     return Hamiltonian(posterior, metric, step, length=1.5, max_steps=max_steps, acceptance=0.65)

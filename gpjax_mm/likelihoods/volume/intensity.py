@@ -163,7 +163,7 @@ def squared_difference(
     """For images whose intensities agree, but for `noise`, which may be robust."""
     image = warped(model, fixed.grid, moving, affine)
     values = np.asarray(fixed.values, np.float32)
-    return on_device(SquaredDifference(image, _weights(fixed, mask, cell), values, noise))
+    return SquaredDifference(image, *on_device((_weights(fixed, mask, cell), values, noise)))
 
 
 def cross_correlation(
@@ -188,8 +188,8 @@ def cross_correlation(
     mean, square = (along_axes(windows, weights * v) / counts for v in (values, values**2))
     image = warped(model, fixed.grid, _in_unit_range(moving), affine)
     variance = np.abs(square - mean**2) + _FLAT**2
-    return on_device(
-        CrossCorrelation(image, weights, values, tuple(windows), counts, mean, variance)
+    return CrossCorrelation(
+        image, *on_device((weights, values, tuple(windows), counts, mean, variance))
     )
 
 
@@ -205,4 +205,4 @@ def mutual_information(
     """For different contrasts, whose intensities may be related in any way."""
     bins = np.rint(np.clip(_in_unit_range(fixed).values, 0, 1) * (_BINS - 1)).astype(np.int32)
     image = warped(model, fixed.grid, _in_unit_range(moving), affine)
-    return on_device(MutualInformation(image, _weights(fixed, mask, cell), bins))
+    return MutualInformation(image, *on_device((_weights(fixed, mask, cell), bins)))

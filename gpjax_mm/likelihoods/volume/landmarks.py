@@ -53,4 +53,4 @@ def landmark_pairs(
     whitening = np.linalg.inv(np.linalg.cholesky(stated + floor))
     parts = (fixed.points, transformed(back, moving.points) - fixed.points, whitening)
     points, wanted, whitening = (padded(part, -(-len(part) // _ROWS) * _ROWS) for part in parts)
-    return on_device(LandmarkPairs(Normal(), model.at(points), wanted, whitening))
+    return LandmarkPairs(*on_device((Normal(), model.at(points), wanted, whitening)))

@@ -52,4 +52,6 @@ def warped(model: VolumeGP, grid: Grid, moving: Volume, affine: Affine | None = 
     """`affine` takes the fixed image's world to the moving one's, after the displacement."""
     to_index = np.linalg.solve(moving.affine, np.eye(4) if affine is None else affine)
     image = np.asarray(moving.values, np.float32)
-    return on_device(Warped(model.on(grid), image, (to_index @ grid.affine)[:3], to_index[:3, :3]))
+    return Warped(
+        *on_device((model.on(grid), image, (to_index @ grid.affine)[:3], to_index[:3, :3]))
+    )

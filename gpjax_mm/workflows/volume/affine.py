@@ -11,7 +11,7 @@ from gpjax_mm.errors import InputError
 from gpjax_mm.geometry.arrays import on_device
 from gpjax_mm.geometry.interpolation import resampled
 from gpjax_mm.geometry.landmarks import Landmarks
-from gpjax_mm.geometry.volume import Affine, Volume
+from gpjax_mm.geometry.volume import Affine, Grid, Volume, transformed
 from gpjax_mm.inference.matrix_free import Diagonal
 from gpjax_mm.inference.optimise import climb
 from gpjax_mm.inference.residuals import StandardNormal
@@ -19,14 +19,15 @@ from gpjax_mm.inference.terms import Params, Posterior
 from gpjax_mm.likelihoods.volume.intensity import mutual_information
 from gpjax_mm.models.volume import affine_model
 from gpjax_mm.workflows.volume.agreement import inner_correlations
+from gpjax_mm.workflows.volume.deform import metric_of
 from gpjax_mm.workflows.volume.scan import Scan
 
-_SIDE, _MOVING_SIDE = 28, 56
+_SIDE, _MOVING_SIDE = 24, 48
 _OBSERVATIONS = 1000
-_FINALISTS = 4
+_SAME_POSE = 0.15  # The mean gap between two maps of the box's corners, over its size.
 _TILT = np.radians(35)
-_TURNED_MARGIN = 0.95  # A head is nearly symmetric, so the header's orientation wins close calls.
-_SHELL, _INSIDE_MARGIN = 1.2, 1.15
+_TURNED_MARGIN = 0.98  # A head is nearly symmetric, so the header's orientation wins close calls.
+_SHELL, _INSIDE_MARGIN, _CHANCE_AGREEMENT = 1.2, 1.15, 0.25
 _SIZE_RATIO = 5.0
 _LEAST_INFORMATION = 0.05  # Nats an observation. Two brains share about 0.7.
 
@@ -48,37 +49,51 @@ def align(fixed: Scan, moving: Scan, pairs: tuple[Landmarks, Landmarks] | None) 
         )
     rough, fine = _Level(fixed, moving, 1.0, 0.03), _Level(fixed, moving, 0.3, 0.1)
     candidates = _starts(fixed, moving, pairs)
-    for level, steps, kept in (
-        (rough, 10, _FINALISTS),
-        (rough, 20, 2),
-        (fine, 25, 1),
-        (fine, 15, 1),
-    ):
-        improved = (level.improve(candidate, steps) for candidate in candidates)
-        candidates = sorted(improved, key=lambda candidate: -candidate.score)[:kept]
-    best = candidates[0]
+    for level, steps, kept in ((rough, 10, 6), (rough, 15, 3), (fine, 15, 3)):
+        improved = [level.improve(candidate, steps) for candidate in candidates]
+        candidates = _best_distinct(improved, fixed.grid)[:kept]
+    best = fine.improve(candidates[0], 30)
     if best.score < _LEAST_INFORMATION * _OBSERVATIONS or np.linalg.det(best.affine) <= 0:
         raise InputError(
             "the volumes cannot be brought to overlap: in no pose does one image tell anything "
             "about the other; check that they show the same part of the body"
         )
-    return _by_insides(fixed, moving, fine, best.affine)
+    return _by_insides(fixed, moving, fine, best.affine, candidates[1:])
 
 
-def _by_insides(fixed: Scan, moving: Scan, level: "_Level", outer: Affine) -> Affine:
-    """`outer`, unless another size matches the insides far better.
+def _best_distinct(candidates: list[_Candidate], box: Grid) -> list[_Candidate]:
+    """Best first. Starts that met in one pose must not crowd out the others."""
+    distinct: list[_Candidate] = []
+    for new in sorted(candidates, key=lambda candidate: -candidate.score):
+        gaps = (transformed(new.affine - old.affine, box.corners()) for old in distinct)
+        if all(np.linalg.norm(gap, axis=1).mean() > _SAME_POSE * box.size for gap in gaps):
+            distinct.append(new)
+    return distinct
 
-    Outlines mislead when one image has a shell that the other lacks, as a head has and a brain not.
+
+def _by_insides(
+    fixed: Scan, moving: Scan, level: "_Level", outer: Affine, rivals: list[_Candidate]
+) -> Affine:
+    """`outer`, unless another pose or size matches the insides far better.
+
+    Outlines rule the search. They mislead when they are nearly symmetric, and when one image has a
+    shell that the other lacks, as a head has and a stripped brain has not.
     """
-    best, most = outer, _INSIDE_MARGIN * np.abs(inner_correlations(fixed, moving, outer)).mean()
-    for scale in (1 / _SHELL, _SHELL):
-        centre = fixed.centroid()
-        candidate = _Candidate(outer @ _about(scale * np.eye(3), centre, centre))
-        for _ in range(2):
-            candidate = level.improve(candidate, 15, insides=True)
-        agreement = np.abs(inner_correlations(fixed, moving, candidate.affine))
-        if agreement.size and agreement.mean() > most and np.linalg.det(candidate.affine) > 0:
-            best, most = candidate.affine, agreement.mean()
+
+    def agreement(affine: Affine) -> float:
+        sizes = np.abs(inner_correlations(fixed, moving, affine))
+        return float(sizes.mean()) if sizes.size and np.linalg.det(affine) > 0 else 0.0
+
+    centre, scales = fixed.centroid(), (1 / _SHELL, _SHELL)
+    resized = [_Candidate(outer @ _about(scale * np.eye(3), centre, centre)) for scale in scales]
+    for _ in range(2):
+        resized = [level.improve(candidate, 15, insides=True) for candidate in resized]
+    best = max((candidate.affine for candidate in (*resized, *rivals)), key=agreement)
+    needed = _INSIDE_MARGIN * max(agreement(outer), _CHANCE_AGREEMENT)
+    if agreement(best) <= needed:
+        return outer
+    for _ in range(2):  # The insides that both have change with the pose.
+        best = level.improve(_Candidate(best), 20, insides=True).affine
     return best
 
 
@@ -94,7 +109,7 @@ class _Level:
         self.model = affine_model(grid, shift=0.15 * grid.size, turn=0.3, strain=strain)
         self.cell = grid.size * np.cbrt(self.known.mean() / _OBSERVATIONS)
         sd = np.minimum(1, 0.02 * grid.size / np.sqrt(self.model.power))
-        self.metric = on_device(Diagonal({"shape": 0 * sd}, {"shape": sd}))
+        self.metric = metric_of(0 * sd, sd)
 
     def improve(self, start: _Candidate, steps: int, insides: bool = False) -> _Candidate:
         grid = self.fixed.grid
@@ -106,7 +121,7 @@ class _Level:
             self.model, self.fixed, self.moving, cell=self.cell, affine=start.affine, mask=mask
         )
         posterior = StandardNormal("shape") + term
-        mode, score = _scored_mode(posterior, self.metric, np.asarray(steps))
+        mode, score = _scored_mode(posterior, self.metric, on_device(steps))
         corners = grid.corners()
         step = _fitted(corners, corners + self.model.at(corners)(np.asarray(mode["shape"])))
         return _Candidate(start.affine @ step, start.trust, start.trust * float(score))
@@ -149,5 +164,8 @@ def _starts(
         source, target = (each.points - at for each, at in zip(pairs, centres, strict=True))
         upright.append(_about(Rotation.align_vectors(target, source)[0].as_matrix(), *centres))
     turns = [turn for turn in Rotation.create_group("O").as_matrix() if np.trace(turn) < 2]
+    # Principal axes on each other, and at eighths of a turn about the longest, which is surest.
+    spins = Rotation.create_group("D8").as_matrix()
+    turns += list(moving.principal_axes() @ spins @ fixed.principal_axes().T) * is_whole
     turned = [_Candidate(_about(scale * turn, here, there), _TURNED_MARGIN) for turn in turns]
     return [*map(_Candidate, upright), *turned]

@@ -32,12 +32,12 @@ def inner_correlations(
 
     `shifts` are displacements on `comparison_grid`.
     """
-    image, other = fixed.at(_SIDE), moving.at(_SIDE)
+    image, other = fixed.at(_SIDE), moving.around(fixed.grid, affine, _SIDE)
     indices = moved(np.linalg.solve(other.affine, affine), image.grid.coordinates() + shifts)
     correlations = local_correlation(image.values, values_at(other.values, indices, "linear"))
     known = fixed.knows(image.grid) & moving.knows(image.grid, affine)
     tissue = known & (np.abs(image.values) > _TISSUE)
-    inside = ndimage.minimum_filter(tissue, 5, mode="constant")
+    inside = np.asarray(ndimage.minimum_filter(tissue, 5, mode="constant"), bool)
     return correlations[inside if inside.sum() > 0.02 * tissue.sum() else tissue]
 
 

@@ -26,31 +26,42 @@ _climb = eqx.filter_jit(climb)
 
 
 class Level(NamedTuple):
-    """Voxels and functions along each axis. All images share them, and so the programs."""
+    """Voxels and functions along each axis. All images share them, and so the programs.
+
+    `tempering` divides the number of observations. Early levels trust the data less, which keeps
+    the climb out of poor local modes.
+    """
 
     side: int
     functions: int
     folding_side: int
     steps: int
+    tempering: float = 1.0
 
 
-_LEVELS = (Level(32, 20, 32, 40), Level(48, 32, 56, 60), Level(80, 64, 88, 40))
-_FINEST = Level(128, 64, 128, 15)
-_QUICK_STEPS = (25, 35)
+_LEVELS = (
+    Level(32, 20, 32, 25, tempering=64.0),
+    Level(32, 20, 32, 25, tempering=11.0),
+    Level(48, 32, 56, 35, tempering=3.4),
+    Level(80, 64, 88, 45),
+    Level(128, 64, 128, 15),
+)
+_FEWEST_LEVELS, _QUICK_LEVELS = 2, 3
 
 
 def levels_for(grid: Grid, quick: bool) -> list[Level]:
     """Those that the voxels of the fixed object can fill."""
-    voxels = np.cbrt(np.prod(grid.shape))
-    levels = [level for level in (*_LEVELS, _FINEST) if level.side < 1.2 * voxels] or [_LEVELS[0]]
-    if quick:
-        return [level._replace(steps=n) for level, n in zip(levels, _QUICK_STEPS, strict=False)]
-    return levels
+    count = sum(level.side < 1.2 * np.cbrt(np.prod(grid.shape)) for level in _LEVELS)
+    *early, last = _LEVELS[: np.clip(count, _FEWEST_LEVELS, _QUICK_LEVELS if quick else None)]
+    return [*early, last._replace(tempering=1.0)]
 
 
 def posterior_at(problem: Problem, model: VolumeGP, level: Level) -> Posterior:
     prior = (StandardNormal("shape"), unfolded(model, model.box.recut(level.folding_side)))
-    data = (problem.intensity_term(model, level.side), *problem.landmark_terms(model))
+    data = (
+        problem.intensity_term(model, level.side, level.tempering),
+        *problem.landmark_terms(model),
+    )
     return Posterior((*prior, *data))
 
 
@@ -62,10 +73,15 @@ def most_probable(
     for level in levels:
         coarse = model.coarsened(level.functions)
         posterior = posterior_at(problem, coarse, level)
-        sd = (1 + coarse.power * (_PRECISION / problem.fixed.grid.size**2)) ** -0.5
-        metric = Diagonal({"shape": grown(mode, sd.shape)}, {"shape": sd})
-        mode = np.asarray(_climb(posterior, on_device(metric), np.asarray(level.steps))["shape"])
+        precision = _PRECISION / level.tempering / problem.fixed.grid.size**2
+        sd = (1 + coarse.power * precision) ** -0.5
+        metric = metric_of(grown(mode, sd.shape), sd)
+        mode = np.asarray(_climb(posterior, metric, on_device(level.steps))["shape"])
     return mode, posterior
+
+
+def metric_of(mean: np.ndarray, sd: np.ndarray) -> Diagonal:
+    return Diagonal(*on_device(({"shape": mean}, {"shape": sd})))
 
 
 def grown(coefficients: np.ndarray, shape: Sequence[int]) -> np.ndarray:

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float
-from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from gpjax_mm.geometry.volume import Grid, Volume, transformed
@@ -39,12 +38,17 @@ def example_head(seed: int = 0, *, spacing: float = 5.0) -> tuple[Volume, Volume
     affine[:3, 3] = -Grid((x, y, z), affine).centre
     points = example_map(seed, transformed(affine, np.moveaxis(np.indices((x, y, z)), 0, 3)))
     radius = np.linalg.norm(points / _RADII, axis=3)
-    folds = np.sin(points / 7 + [0.5, 1.0, 2.0]).sum(axis=3)
-    labels = (radius < 1).astype(np.uint8) + (radius < 0.76 + 0.07 * folds.clip(-3, 2.5))
-    for label, (centre, radii, _) in enumerate(_PARTS, 3):
-        labels[np.linalg.norm((points - centre) / radii, axis=3) < 1] = label
-    brightness = np.array([0, 0.55, 1.0, *(part[2] for part in _PARTS)])
-    image = ndimage.gaussian_filter(brightness[labels] * (1 + 0.04 * folds), 2.5 / spacing)
+    folds = np.sin(points / 6 + [0.5, 1.0, 2.0]).sum(axis=3)
+    # Each region's depth below its surface, in millimetres, and its brightness.
+    regions = [(65 * (1 - radius), 0.55), (65 * (0.76 + 0.07 * folds - radius), 1.0)]
+    for centre, radii, brightness in _PARTS:
+        depth = min(radii) * (1 - np.linalg.norm((points - centre) / radii, axis=3))
+        regions.append((depth, brightness))
+    image, labels = np.zeros(radius.shape), np.zeros(radius.shape, np.uint8)
+    for label, (depth, brightness) in enumerate(regions, 1):
+        image += np.clip(0.5 + depth / (1.5 * spacing), 0, 1) * (brightness - image)
+        labels[depth > 0] = label
+    image *= 1 + 0.06 * folds
     image += np.random.default_rng(seed).normal(0, 0.015, image.shape) * (labels > 0)
     return Volume(np.rint(1000 * image).astype(np.int16), affine), Volume(labels, affine)
 

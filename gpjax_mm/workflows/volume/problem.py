@@ -1,15 +1,12 @@
 """The default prior and likelihood of a pair of scans, at any resolution."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
-from jaxtyping import Float
 
-from gpjax_mm.geometry.interpolation import resampled
 from gpjax_mm.geometry.landmarks import Landmarks
-from gpjax_mm.geometry.volume import Affine, Grid, Volume, transformed
+from gpjax_mm.geometry.volume import Affine, Grid, Volume
 from gpjax_mm.inference.noise import StudentT
 from gpjax_mm.kernels import MultiScale
 from gpjax_mm.likelihoods.volume import intensity
@@ -25,6 +22,7 @@ _AMPLITUDES = np.array([0.012, 0.009, 0.008, 0.007])
 _CELL = {"correlation": 0.016, "information": 0.018, "difference": 0.018}
 _WINDOW, _LANDMARK_SD = 0.017, 0.006
 
+_CELL_VOXELS = 1.25  # Coarse voxels hold fewer observations than the object has room for.
 _INTENSITY_NOISE = 0.05
 _MOVING = 1.25  # Finer than the fixed image, since linear interpolation blurs it once more.
 MARGIN = 0.1  # The model's box reaches this far beyond the object's, since its faces cannot move.
@@ -43,23 +41,21 @@ class Problem:
     similarity: Similarity
     pairs: tuple[Landmarks, Landmarks] | None = None
 
-    @cached_property
-    def _reach(self) -> Float[np.ndarray, "2 3"]:
-        """The range of the moving image's indices that the fixed object can be taken to."""
-        corners = transformed(self.affine, self.fixed.grid.recut(2, MARGIN).corners())
-        indices = self.moving.grid.indices_of(corners)
-        ends = [indices.min(axis=0), indices.max(axis=0)]
-        return np.clip(ends, -0.5, np.array(self.moving.grid.shape) - 0.5)
-
     def known(self, grid: Grid) -> Volume:
         return Volume(self.fixed.knows(grid) & self.moving.knows(grid, self.affine), grid.affine)
 
-    def intensity_term(self, model: VolumeGP, side: int) -> intensity.IntensityTerm:
+    def intensity_term(
+        self, model: VolumeGP, side: int, tempering: float
+    ) -> intensity.IntensityTerm:
         fixed, size = self.fixed.at(side), self.fixed.grid.size
-        count = round(_MOVING * side)
-        moving = resampled(self.moving.image, self.moving.grid.part(*self._reach, (count,) * 3))
+        moving = self.moving.around(self.fixed.grid, self.affine, round(_MOVING * side))
+        voxel = max(
+            self.fixed.grid.voxel_volume,
+            self.moving.grid.voxel_volume / np.linalg.det(self.affine),
+        )
+        cell = _CELL[self.similarity] * size * np.cbrt(tempering)
         shared = {
-            "cell": _CELL[self.similarity] * size,
+            "cell": max(cell, _CELL_VOXELS * np.cbrt(voxel)),
             "affine": self.affine,
             "mask": self.known(fixed.grid),
         }

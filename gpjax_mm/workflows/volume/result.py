@@ -13,7 +13,7 @@ from gpjax_mm.workflows.volume.agreement import comparison_grid, inner_correlati
 from gpjax_mm.workflows.volume.registration import Registration
 from gpjax_mm.workflows.volume.uncertainty import LabelTransfer, Uncertainty
 
-_LEAST_AGREEMENT = {"correlation": 0.75, "difference": 0.7, "information": 0.5}
+_LEAST_AGREEMENT = {"correlation": 0.7, "difference": 0.7, "information": 0.5}
 _LEAST_OVERLAP = 0.25
 _MOST_STRETCH = 1.6  # The longest axis of the affine map over its shortest.
 

@@ -7,12 +7,12 @@ import jax
 import jax.numpy as jnp
 import jax.random as jr
 import numpy as np
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Float, Int
 
 from gpjax_mm.geometry.arrays import on_device
 from gpjax_mm.geometry.interpolation import along_axes, linear_weights
 from gpjax_mm.inference.diagnostics import ess, rhat
-from gpjax_mm.inference.matrix_free import Diagonal, laplace_offset
+from gpjax_mm.inference.matrix_free import laplace_offset
 from gpjax_mm.inference.metropolis import mh_init, mh_run
 from gpjax_mm.inference.proposals.hamiltonian import hamiltonian
 from gpjax_mm.inference.terms import Params
@@ -21,6 +21,7 @@ from gpjax_mm.likelihoods.volume.landmarks import LandmarkPairs
 from gpjax_mm.models.volume import Field, Matrices
 from gpjax_mm.workflows.parallel import cores, thread_pool
 from gpjax_mm.workflows.results import Draws
+from gpjax_mm.workflows.volume.deform import metric_of
 from gpjax_mm.workflows.volume.registration import Registration
 
 _SOLVED_SHARE = 0.75  # Of the functions of each axis. The data say little about the finer ones.
@@ -41,7 +42,7 @@ class Approximation:
         places = problem.fixed.grid.recut(level.side).along(grid)
         pooling = tuple(linear_weights(at, side).T for at in places)
         self.mode = registration.mode
-        roots, precision = _pooled_roots(term, {"shape": self.mode}, pooling)
+        roots, precision = _pooled_roots(term, on_device({"shape": self.mode}), pooling)
         self.sd = (1 + model.power * float(precision)) ** -0.5
         self._solved = tuple(map(slice, coarse.power.shape))
         rows = _Rows(coarse.on(grid), roots, tuple(problem.landmark_terms(coarse)))
@@ -51,7 +52,7 @@ class Approximation:
         """A draw less the mode."""
         rng = np.random.default_rng([seed, number])
         offset = self.sd * rng.standard_normal(self.sd.shape, np.float32)
-        solved = _offset(rng.integers(2**32, size=2, dtype=np.uint32), *self._system)
+        solved = _offset(on_device(rng.integers(2**31)), *self._system)
         offset[self._solved] = solved["shape"]
         return offset
 
@@ -88,8 +89,8 @@ def _pooled_roots(
 
 
 @eqx.filter_jit
-def _offset(key: PRNGKeyArray, rows: _Rows, sd: Params) -> Params:
-    return laplace_offset(key, rows, sd, _SOLVER_STEPS)
+def _offset(seed: Int[Array, ""], rows: _Rows, sd: Params) -> Params:
+    return laplace_offset(jr.key(seed), rows, sd, _SOLVER_STEPS)
 
 
 def laplace_draws(registration: Registration, count: int, seed: int) -> tuple[list, Draws]:
@@ -105,13 +106,13 @@ def chain_draws(
 ) -> tuple[list, Draws]:
     """At least `count` draws of chains that start from the Laplace approximation."""
     approximation, posterior = Approximation(registration), registration.posterior
-    metric = on_device(Diagonal({"shape": registration.mode}, {"shape": approximation.sd}))
+    metric = metric_of(registration.mode, approximation.sd)
     proposal, chains = hamiltonian(posterior, metric), min(_CHAINS, count)
     length = -(-count // chains)
     stride = -(-length * chains // _MOST_KEPT)
 
     def run(chain: int) -> tuple[list, np.ndarray, np.ndarray, int]:
-        start = {"shape": registration.mode + approximation.offset(seed, chain)}
+        start = on_device({"shape": registration.mode + approximation.offset(seed, chain)})
         state = mh_init(posterior, proposal, jr.fold_in(jr.key(seed), chain), start, _WARMUP)
         whole, leading, densities = [], [], []
         for step in range(-_WARMUP, length):
@@ -127,9 +128,9 @@ def chain_draws(
     with thread_pool(cores()) as pool:
         wholes, leading, densities, accepted = zip(*pool.map(run, range(chains)), strict=True)
     blocks = {"shape": np.stack(leading)}
-    measures = (jax.tree.map(measure, blocks) for measure in (rhat, ess))
+    rhats, sizes = (jax.tree.map(measure, blocks) for measure in (rhat, ess))
     acceptance = sum(accepted) / (chains * length)
-    draws = Draws("mcmc", blocks, np.stack(densities), *measures, acceptance)
+    draws = Draws("mcmc", blocks, np.stack(densities), rhats, sizes, acceptance)
     return [draw for whole in wholes for draw in whole], draws
 
 

@@ -13,7 +13,7 @@ _FOREGROUND, _NOISE_SDS = 0.1, 5.0
 _BRIGHTEST = 1.5  # Of the 99th percentile, so that a bright marker cannot rule a term.
 # Shares of the largest cross-section: a smaller one is a speck, and an end this wide was cut.
 _SPECK, _CUT = 0.005, 0.35
-_MARGIN = 0.03
+_MARGIN, _REACH = 0.03, 0.1
 _FEWEST_SLICES = 4
 
 
@@ -37,8 +37,22 @@ class Scan:
         indices = [np.average(np.arange(len(a)), weights=a) for a in _areas(self.foreground)]
         return transformed(self.image.affine, indices)
 
+    def principal_axes(self) -> Float[np.ndarray, "3 3"]:
+        """A rotation whose columns are the object's axes, the longest last."""
+        points = transformed(self.image.affine, np.argwhere(self.foreground[::2, ::2, ::2]))
+        axes = np.linalg.eigh(np.cov(points.T))[1]
+        return axes * np.linalg.det(axes)
+
     def at(self, side: int) -> Volume:
         return resampled(self.image, self.grid.recut(side))
+
+    def around(self, box: Grid, affine: Affine, side: int) -> Volume:
+        """Like `at`, but only the part that a box in another world can be warped to."""
+        indices = self.grid.indices_of(transformed(affine, box.recut(2, _REACH).corners()))
+        end = np.array(self.grid.shape) - 0.5
+        low = np.clip(indices.min(axis=0), -0.5, end - 1)
+        high = np.clip(indices.max(axis=0), low + 1, end)
+        return resampled(self.image, self.grid.part(low, high, (side, side, side)))
 
     def contains(self, grid: Grid, affine: Affine | None = None) -> Bool[np.ndarray, "x y z"]:
         """Whether each voxel of a grid, after `affine`, lies on the object."""
@@ -103,6 +117,7 @@ def normalised(values: np.ndarray, role: str) -> tuple[np.ndarray, float]:
     sizes = np.abs(values)
     if not sizes.any():
         raise InputError(f"the {role} image has the same value everywhere")
+    sizes = sizes[sizes > 0]
     above = sizes[sizes >= sizes.mean(dtype=float)]
     above = above[above >= _FOREGROUND * np.quantile(above, 0.9)]
     bright = float(np.quantile(above, 0.99))
