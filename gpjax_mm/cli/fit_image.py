@@ -30,4 +30,8 @@ def fit_images_and_print(request: PhotoRequest, *, reports: bool) -> int:
 
 def _describe(summary: dict[str, Any]) -> list[str]:
     yaw = f"yaw {summary['yaw']:z.1f} ± {summary['yaw_sd']:.1f} degrees"
-    return [yaw, f"{summary['visible']:.0%} of the face seen"]
+    parts = [yaw, f"{summary['visible']:.0%} of the face seen"]
+    if len(faces := summary.get("faces", ())) > 1:
+        places = "; ".join("{face} at x={x} y={y}".format(**face) for face in faces)
+        parts.append(f"face {summary['face']} of {len(faces)} ({places}; --face N or all chooses)")
+    return parts

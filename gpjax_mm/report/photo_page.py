@@ -1,18 +1,18 @@
 """The report on one fitted photograph."""
 
-from base64 import b64encode
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float
 from scipy.spatial.transform import Rotation
 
-from gpjax_mm.io.images import encode_image
 from gpjax_mm.likelihoods.photo.segmentation import CLASSES
 from gpjax_mm.rendering.light import lamp
 from gpjax_mm.report.chains import chain_section
+from gpjax_mm.report.detections import detection_section
+from gpjax_mm.report.pictures import Picture, address, over
 from gpjax_mm.report.rendering import render
 from gpjax_mm.workflows.compilation import compiled
+from gpjax_mm.workflows.detection.findings import DetectedFit
 from gpjax_mm.workflows.photo.result import CLASS_COLOURS, PORTRAIT_SIZE, PhotoFit
 from gpjax_mm.workflows.photo.scenes import angles_of
 
@@ -20,31 +20,31 @@ COLUMNS = {"yaw": "Yaw", "pitch": "Pitch", "visible": "Share seen", "likeness": 
 _BACKDROP = np.array([0.93, 0.94, 0.96])
 _LAMPS = {"left": (-1.0, 0.3, 0.5), "above": (0.0, 1.0, 0.5), "right": (1.0, 0.3, 0.5)}
 _YAWS, _DRAWS, _FAR = (-60, 0, 60), 6, 100.0
-Picture = Float[np.ndarray, "size size 3"]
 
 
 def photo_page(name: str, fit: PhotoFit) -> str:
     """One offline page: whether to trust the fit, its pictures, its landmarks and its chains."""
     seen = fit.window.cut(fit.photo.pixels, PORTRAIT_SIZE)
-    seen = _over(seen, fit.window.inside(PORTRAIT_SIZE)[..., None], _BACKDROP)
+    seen = over(seen, fit.window.inside(PORTRAIT_SIZE)[..., None], _BACKDROP)
     best, labels = fit.best_portrait, fit.portrait_labels
     pictures = {
         "Photograph and landmarks": seen,
-        "Overlay": _over(best[..., :3], labels[..., :1], seen),
-        "Model": _over(best[..., :3], best[..., 3:], _BACKDROP),
-        "Mask": _over(labels @ CLASS_COLOURS, 0.5 * best[..., 3:], seen),
+        "Overlay": over(best[..., :3], labels[..., :1], seen),
+        "Model": over(best[..., :3], best[..., 3:], _BACKDROP),
+        "Mask": over(labels @ CLASS_COLOURS, 0.5 * best[..., 3:], seen),
     }
     colours = (bytes(np.rint(255 * rgb).astype(np.uint8)).hex() for rgb in CLASS_COLOURS)
     return render(
         "photo.html",
         name=name,
         summary=fit.summary,
-        pictures={title: _address(picture) for title, picture in pictures.items()},
+        pictures={title: address(picture) for title, picture in pictures.items()},
         classes=dict(zip(CLASSES, colours, strict=True)),
-        views={title: _address(_small(fit, blocks)) for title, blocks in _views(fit).items()},
-        draws=[_address(_small(fit, blocks)) for blocks in _draws(fit)],
+        views={title: address(_small(fit, blocks)) for title, blocks in _views(fit).items()},
+        draws=[address(_small(fit, blocks)) for blocks in _draws(fit)],
         window=fit.window,
         landmarks=_landmarks(fit),
+        detections=detection_section(fit) if isinstance(fit, DetectedFit) else None,
         section=chain_section(fit.draws),
     )
 
@@ -93,16 +93,8 @@ def _draws(fit: PhotoFit) -> list[dict[str, np.ndarray]]:
 
 def _small(fit: PhotoFit, blocks: dict[str, np.ndarray]) -> Picture:
     portrait = fit.portrait(**blocks)
-    picture = _over(portrait[..., :3], portrait[..., 3:], _BACKDROP)
+    picture = over(portrait[..., :3], portrait[..., 3:], _BACKDROP)
     return np.mean([picture[row::2, column::2] for row in (0, 1) for column in (0, 1)], axis=0)
-
-
-def _over(top: Picture, opacity: np.ndarray, bottom: np.ndarray) -> Picture:
-    return opacity * top + (1 - opacity) * bottom
-
-
-def _address(picture: Picture) -> str:
-    return "data:image/jpeg;base64," + b64encode(encode_image(picture, ".jpg")).decode()
 
 
 def _landmarks(fit: PhotoFit) -> list[dict[str, Any]]:

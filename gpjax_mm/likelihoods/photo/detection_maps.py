@@ -31,6 +31,10 @@ class Rates(NamedTuple):
         odds = (1 - self.false_negative - self.false_positive) / self.false_negative
         return jnp.log1p(odds * jnp.exp(log_response))
 
+    def most(self, count: int) -> Scalar:
+        """The log likelihood of so many landmarks that each lie on a certain detection."""
+        return count * self.log_likelihood(jnp.zeros(()))
+
     def belief(self, log_response: Array) -> Array:
         """The probability that the detection, and not a miss, explains the landmark."""
         return -jnp.expm1(-self.log_likelihood(log_response))

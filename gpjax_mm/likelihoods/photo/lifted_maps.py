@@ -1,5 +1,6 @@
 """Detection maps that are lifted onto a scan, as a likelihood of its pose (thesis 4.1)."""
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Scalar
 
@@ -15,7 +16,7 @@ class LiftedMaps(AbstractTerm):
     """
 
     points: Float[Array, "k 3"]
-    places: Float[Array, "views k n 3"]
+    places: Float[Array, "3 views k n"]
     log_responses: Float[Array, "views k n"]
     sd: Scalar
     rates: Rates
@@ -23,8 +24,8 @@ class LiftedMaps(AbstractTerm):
     def explanations(self, params: Params) -> Float[Array, "views k n"]:
         """The log of each place's response, times the noise's density at its distance."""
         turn = jnp.exp(params["scale"]) * rotation_matrix(params["rotation"])
-        gaps = self.places - (rotate(turn, self.points) + params["translation"])[:, None]
-        squared = gaps[..., 0] ** 2 + gaps[..., 1] ** 2 + gaps[..., 2] ** 2
+        posed = jax.lax.optimization_barrier(rotate(turn, self.points) + params["translation"])
+        squared = sum((self.places[axis] - posed[:, axis, None]) ** 2 for axis in range(3))
         return self.log_responses - 0.5 * squared / self.sd**2
 
     def __call__(self, params: Params) -> Scalar:

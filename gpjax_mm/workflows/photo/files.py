@@ -1,6 +1,7 @@
 """The job of `gpjax-mm fit-image`: files in, a folder of results for each picture out."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from gpjax_mm.detection.candidates import MOST_CANDIDATES
 from gpjax_mm.errors import InputError, UsageError
 from gpjax_mm.geometry.landmarks import Landmarks
 from gpjax_mm.io.atomic import write_text
@@ -18,9 +20,12 @@ from gpjax_mm.io.meshes import write_mesh
 from gpjax_mm.io.models import is_model_file, read_face_model
 from gpjax_mm.io.posterior import write_posterior
 from gpjax_mm.io.render_parameters import write_render_parameters
+from gpjax_mm.io.tables import write_json
 from gpjax_mm.models.face import FaceModel
 from gpjax_mm.workflows import batch
-from gpjax_mm.workflows.folders import REPORT, digest
+from gpjax_mm.workflows.detection.choice import chosen_detector
+from gpjax_mm.workflows.detection.faces import matching_of
+from gpjax_mm.workflows.folders import REPORT, SUMMARY, digest
 from gpjax_mm.workflows.inputs import Notify, landmarks_on, load_model
 from gpjax_mm.workflows.parallel import cores, single_threaded_blas
 from gpjax_mm.workflows.paths import expand
@@ -44,6 +49,14 @@ class PhotoRequest:
     no_occlusion: bool = False
     samples: int | None = None
     seed: int = 0
+    detector: Path | None = None
+    face: int | str = 1  # Or "all".
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        """All that a picture's folder may get."""
+        others = range(2, MOST_CANDIDATES + 1) if self.face == "all" else ()
+        return *_FILES, *(f"face-{n}/{file}" for n in others for file in (*_FILES, SUMMARY))
 
 
 def save_photo_fit(folder: str | Path, fit: PhotoFit) -> None:
@@ -86,13 +99,13 @@ def load_face_model(path: Path, landmarks: Path | None, notify: Notify) -> FaceM
 def plan(request: PhotoRequest, notify: Notify) -> list[batch.Job]:
     """One job for each picture. Raises before anything is written if the request is unsafe."""
     images = expand(request.images, IMAGE_SUFFIXES)
-    masks = _masks(request.masks, images)
+    masks = masks_by_stem(request.masks, images)
     jobs = batch.plan_jobs(
         images,
         request.output,
-        _FILES,
+        request.files,
         notify,
-        other_inputs=[request.model, request.landmarks, *masks],
+        other_inputs=[request.model, request.landmarks, request.detector, *masks],
         landmarks=request.target_landmarks,
     )
     return [
@@ -101,7 +114,7 @@ def plan(request: PhotoRequest, notify: Notify) -> list[batch.Job]:
     ]
 
 
-def _masks(given: Path | None, images: Sequence[Path]) -> list[Path | None]:
+def masks_by_stem(given: Path | None, images: Sequence[Path]) -> list[Path | None]:
     if given is None or not given.is_dir():
         return [given for _ in images]
     by_stem = {file.stem.casefold(): file for file in expand([given], IMAGE_SUFFIXES)}
@@ -128,20 +141,35 @@ def fit_jobs(
         "seed": request.seed,
         "occlusion": not request.no_occlusion,
     }
+    needs_detector = any("landmarks" not in job.inputs for job in jobs)
+    detector, name = chosen_detector(request.detector, notify) if needs_detector else (None, None)
     with blaming(request.model):
-        fitter = PhotoFitter(model, **options)
+        fitter = PhotoFitter(model, **options, detector=detector)
+        if detector and not request.target_landmarks:
+            lacking = matching_of(fitter.template, detector.ids, detector.ibug).lacking
+            if lacking:
+                notify(f"the model lacks the detector's landmarks {', '.join(lacking)}")
     files = {"model": request.model, "landmarks": request.landmarks}
     settings = options | {role: file and digest(file) for role, file in files.items()}
     settings |= {"report": page is not None, "version": version("gpjax-mm")}
+    settings |= {"detector": name, "face": request.face}
 
     def work(job: batch.Job) -> Callable[[], dict[str, Any]]:
         photo, points, mask = read_image(job.source), *map(job.inputs.get, ("landmarks", "mask"))
-        observed = read_pixel_landmarks(points, fitter.template.landmark_ids) if points else None
-        visible = read_mask(mask) if mask else None
-        fit = fitter(photo, observed, lambda share: progress(job, share), visible=visible)
-        return lambda: _write(job.folder, fit, page)
+        visible, advance = read_mask(mask) if mask else None, functools.partial(progress, job)
+        if points:
+            observed = read_pixel_landmarks(points, fitter.template.landmark_ids)
+            fits = [fitter(photo, observed, advance, visible=visible)]
+        else:
+            search = fitter.find(photo, visible=visible)
+            every = range(1, max(len(search.faces), 1) + 1)
+            numbers = every if request.face == "all" else [int(request.face)]
+            fits = [fitter.fit_face(search, number, advance) for number in numbers]
+            for fit in fits:
+                fit.summary["detector"] = name
+        return lambda: _write(job.folder, fits, page)
 
-    yield from batch.run_jobs(jobs, work, settings, _FILES, cores())
+    yield from batch.run_jobs(jobs, work, settings, request.files, cores())
 
 
 def read_mask(path: str | Path) -> np.ndarray:
@@ -150,8 +178,20 @@ def read_mask(path: str | Path) -> np.ndarray:
     return pixels.mean(axis=2, dtype=np.float32) / (255 if pixels.dtype == np.uint8 else 1)
 
 
-def _write(folder: Path, fit: PhotoFit, page: Callable[[str, PhotoFit], str] | None) -> dict:
-    save_photo_fit(folder, fit)
-    if page is not None:
-        write_text(folder / REPORT, page(folder.name, fit))
-    return fit.summary
+def _write(
+    folder: Path, fits: Sequence[PhotoFit], page: Callable[[str, PhotoFit], str] | None
+) -> dict:
+    """The first fit has the folder itself, and each further face a folder within it."""
+    for number, fit in enumerate(fits, 1):
+        own = folder / f"face-{number}" if number > 1 else folder
+        save_photo_fit(own, fit)
+        if page is not None:
+            write_text(own / REPORT, page(own.relative_to(folder.parent).as_posix(), fit))
+        if number > 1:
+            write_json(own / SUMMARY, fit.summary | {"format_version": batch.FORMAT_VERSION})
+    further = enumerate(fits[1:], 2)
+    doubts = [f"Face {n}: {doubt}" for n, fit in further for doubt in fit.summary["warnings"]]
+    first = fits[0].summary
+    return (
+        first | {"verdict": "doubtful", "warnings": first["warnings"] + doubts} if doubts else first
+    )

@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from gpjax_mm.detection.candidates import Detector
 from gpjax_mm.errors import InputError
 from gpjax_mm.geometry.landmarks import Landmarks
 from gpjax_mm.inference.terms import LogDensity, Params
@@ -15,6 +16,9 @@ from gpjax_mm.likelihoods.photo.landmarks import ImageLandmarks
 from gpjax_mm.models.face import FaceModel
 from gpjax_mm.models.low_rank import LowRankGP
 from gpjax_mm.workflows.compilation import compiled
+from gpjax_mm.workflows.detection.choice import load_detector
+from gpjax_mm.workflows.detection.faces import find_faces
+from gpjax_mm.workflows.detection.findings import DetectedFit, Search, detected_fit
 from gpjax_mm.workflows.parallel import single_threaded_blas
 from gpjax_mm.workflows.photo import verdict
 from gpjax_mm.workflows.photo.climb import OBSERVATIONS, Settings
@@ -33,7 +37,7 @@ class PhotoFitter:
 
     `samples` is as for surfaces. `observations` says how many independent ones the pixels hold in
     a square as wide as the eyes; 0 fits the other terms alone. Without `occlusion`, every pixel
-    under the model counts as face.
+    under the model counts as face. `detector` finds the face where no landmarks are given.
     """
 
     @single_threaded_blas()
@@ -45,12 +49,14 @@ class PhotoFitter:
         seed: int = 0,
         observations: float = OBSERVATIONS,
         occlusion: bool = True,
+        detector: Detector | None = None,
     ) -> None:
         for name, value in {"samples": samples or 0, "observations": observations}.items():
             if not 0 <= value < np.inf:
                 raise InputError(f"`{name}` must be finite and not negative, got {value}")
         self.template = prepare_face(model)
         self.samples, self.seed, self.settings = samples, seed, Settings(observations, occlusion)
+        self.detector = detector
 
     @single_threaded_blas()
     def __call__(
@@ -67,18 +73,62 @@ class PhotoFitter:
         """`terms` join the posterior, and `starts` are poses that compete with the landmarks'.
 
         `visible` and `hair` span the picture at any resolution. They are prior probabilities that
-        nothing covers the face at a pixel, and that hair does.
+        nothing covers the face at a pixel, and that hair does. With neither landmarks nor starts,
+        the most probable of the detected faces is fitted.
         """
         began, given = time.perf_counter(), None
         if landmarks is not None:
             pose, given = start_from(self.template, photo, landmarks)
             terms, starts = [given, *terms], [pose, *starts]
         if not starts:
-            raise InputError("no landmarks say where the face is; give --target-landmarks")
+            search = self.find(photo, terms=terms, visible=visible, hair=hair)
+            return self.fit_face(search, 1, progress)
         trials = (self.trial(photo, start, terms, visible, hair) for start in starts)
-        best = finished(max(trials, key=lambda trial: trial.evidence), self.settings)
-        params = jax.device_get(best.estimate.params)
+        best = max(trials, key=lambda trial: trial.evidence)
+        return self._conclude(photo, best, progress, began, landmarks, given)
 
+    @single_threaded_blas()
+    def find(
+        self,
+        photo: Photo,
+        *,
+        terms: Sequence[LogDensity] = (),
+        visible: Mask = None,
+        hair: Mask = None,
+    ) -> Search:
+        """The detector's candidates, as the model judges them."""
+        # Even a fit of the other terms alone needs the pixels to tell which candidates are faces.
+        settings = self.settings._replace(observations=self.settings.observations or OBSERVATIONS)
+        detector = self.detector or load_detector()
+        return find_faces(
+            self.template, photo, detector, settings, terms, (visible, hair), self.seed
+        )
+
+    @single_threaded_blas()
+    def fit_face(
+        self,
+        search: Search,
+        number: int = 1,
+        progress: Callable[[float], None] = lambda share: None,
+    ) -> DetectedFit:
+        """One of the faces that were found, counted from 1 for the most probable."""
+        face, began = search.face(number), time.perf_counter() - search.seconds
+        assert face.trial is not None
+        return detected_fit(
+            self._conclude(search.photo, face.trial, progress, began), search, number
+        )
+
+    def _conclude(
+        self,
+        photo: Photo,
+        trial: Trial,
+        progress: Callable[[float], None],
+        began: float,
+        landmarks: Landmarks | None = None,
+        given: ImageLandmarks | None = None,
+    ) -> PhotoFit:
+        best = finished(trial, self.settings)
+        params = jax.device_get(best.estimate.params)
         quality = verdict.image_figures(best.scene, best.estimate)
         doubts = verdict.image_doubts(quality, params) if self.settings.observations else []
         if given is not None:

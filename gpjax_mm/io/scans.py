@@ -1,0 +1,83 @@
+"""Scans with their colours: at the vertices, or in a texture."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Float, Real
+
+from gpjax_mm.errors import InputError
+from gpjax_mm.geometry.mesh import Mesh
+from gpjax_mm.io.files import reading
+from gpjax_mm.io.images import IMAGE_SUFFIXES, read_image
+from gpjax_mm.io.meshes import read_mesh, read_vertex_colours
+
+_NAMES_A_TEXTURE = re.compile(
+    rb"^\s*(mtllib|comment\s+TextureFile)\s", re.MULTILINE | re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class Scan:
+    """`colours` run from 0 to 1. `uv` places each triangle's corners in `texture`, with v up."""
+
+    mesh: Mesh
+    colours: Float[np.ndarray, "n 3"] | None = None
+    uv: Float[np.ndarray, "m 3 2"] | None = None
+    texture: Real[np.ndarray, "height width 3"] | None = None
+
+    def __post_init__(self) -> None:
+        if self.colours is not None and self.colours.shape != self.mesh.vertices.shape:
+            raise InputError(f"{len(self.mesh.vertices)} vertices need a colour each")
+        if (self.uv is None) != (self.texture is None):
+            raise InputError("a texture and its `uv` must be given together")
+        if self.uv is not None and self.uv.shape != (wanted := (len(self.mesh.triangles), 3, 2)):
+            raise InputError(f"the texture's coordinates have shape {self.uv.shape}, not {wanted}")
+
+    @property
+    def is_coloured(self) -> bool:
+        return self.colours is not None or self.texture is not None
+
+
+def read_scan(path: str | Path, mesh: Mesh | None = None) -> Scan:
+    """The file's surface with whatever colours it has. Give `mesh` if it was read already.
+
+    A texture is the one that an OBJ or PLY file names, or else `<stem>_texture.jpg` with
+    `<stem>_triangle_uv.npy`. With the first kind, vertices are split at the texture's seams.
+    """
+    path = Path(path)
+    mesh = read_mesh(path) if mesh is None else mesh
+    if (scan := _with_named_texture(path) or _with_texture_beside(path, mesh)) is not None:
+        return scan
+    colours = read_vertex_colours(path)
+    # Many programs give a bare mesh one colour all over.
+    return Scan(mesh, colours if colours is not None and np.ptp(colours, axis=0).any() else None)
+
+
+def _with_texture_beside(path: Path, mesh: Mesh) -> Scan | None:
+    table = path.with_name(f"{path.stem}_triangle_uv.npy")
+    pictures = (path.with_name(f"{path.stem}_texture{suffix}") for suffix in IMAGE_SUFFIXES)
+    if not table.is_file() or (picture := next(filter(Path.is_file, pictures), None)) is None:
+        return None
+    texture = read_image(picture).pixels
+    with reading(table, "table of texture coordinates") as file:
+        return Scan(mesh, uv=np.array(np.lib.format.open_memmap(file, "r"), float), texture=texture)
+
+
+def _with_named_texture(path: Path) -> Scan | None:
+    if path.suffix.lower() not in (".obj", ".ply"):
+        return None
+    with reading(path, "textured mesh") as file:
+        if not _NAMES_A_TEXTURE.search(file.read_bytes()):
+            return None
+        import trimesh
+
+        loaded = trimesh.load_mesh(file, process=False)
+        uv, material = (getattr(loaded.visual, name, None) for name in ("uv", "material"))
+        image = getattr(material, "image", None) or getattr(material, "baseColorTexture", None)
+        # A tiny picture stands in for a texture whose file is missing.
+        if uv is None or image is None or min(image.size) <= 2:
+            return None
+        texture = np.asarray(image.convert("RGB"))
+        return Scan(Mesh(loaded.vertices, loaded.faces), uv=uv[loaded.faces], texture=texture)

@@ -1,0 +1,1 @@
+"""Fits that start from detections, and the training of detectors."""
