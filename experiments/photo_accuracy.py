@@ -58,14 +58,15 @@ if __name__ == "__main__":
     held_out = [file for file in LONDON + OTHERS if file not in TUNING]
     for kind in sys.argv[1:] or ["full", "generic", "learned"]:
         model = ict_model("full" if kind == "learned" else kind)
+        files = held_out[:: 1 if kind == "full" else 3]
         fitter = photos.PhotoFitter(model, samples=0)
         if kind == "learned":
             model = photos.learn_colours(model, [fit(fitter, file).colours for file in TUNING[:16]])
             fitter = photos.PhotoFitter(model, samples=0)
         else:
             report(
-                f"{kind}, landmarks", photos.PhotoFitter(model, samples=0, observations=0), held_out
+                f"{kind}, landmarks", photos.PhotoFitter(model, samples=0, observations=0), files
             )
-        report(f"{kind}, pixels", fitter, held_out)
+        report(f"{kind}, pixels", fitter, files)
         if kind == "full":
             no_faces(fitter)

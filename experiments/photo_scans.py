@@ -49,7 +49,7 @@ def by_yaw(model):
 
 
 def slides(model):
-    """Landmarks with an sd of 4 pixels and no actual noise, so that each mean shows only its bias."""
+    """Landmarks that state an sd of 4 pixels and have no noise, so each mean shows its bias."""
     shape, subject = model.shape, head(SCANS[1])
     x, y, _ = shape.mean.T
     # The lowest point of each ear that stands off the head.

@@ -1,5 +1,6 @@
 """Light as nine spherical harmonics, and the colour transform (thesis eq. 2.28)."""
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -31,7 +32,8 @@ def harmonics(normals: Float[Array, "*batch 3"]) -> Float[Array, "*batch 9"]:
 def irradiance(
     normals: Float[Array, "*batch 3"], light: Float[Array, "9 3"]
 ) -> Float[Array, "*batch 3"]:
-    return jnp.matmul(harmonics(normals), light, precision="highest")
+    parts = zip(_polynomials(normals), light * _FACTORS[:, None], strict=True)
+    return functools.reduce(jnp.add, (value[..., None] * colour for value, colour in parts))
 
 
 def lamp(direction: ArrayLike, strength: float = 0.6, ambient: float = 0.45) -> Float[Array, "9 3"]:

@@ -37,7 +37,7 @@ def rasterise(
     """The nearest triangle at each pixel's centre and its depth; -1 and infinity for none."""
     height, width = size
     corners = jax.lax.stop_gradient(homogeneous)[triangles].reshape(-1, 9)
-    tile = 2 if height * width < 8 * len(triangles) else 4
+    tile = 2 if height * width < 24 * len(triangles) else 4
     left, columns = _tiles_along(corners, 0, width, tile)
     top, rows = _tiles_along(corners, 1, height, tile)
     counts = columns * rows

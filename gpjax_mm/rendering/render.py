@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
@@ -82,7 +83,10 @@ def render(
     """The mesh on black, shaded at each pixel by a light that is given in the camera's frame."""
     seen = fragments(vertices, triangles, camera, size)
     turned = rotate(camera.rotation, vertex_normals(vertices, triangles))
-    normals, colours = unit(seen.interpolate(turned)), seen.interpolate(albedo)
+    # Without the barriers XLA gathers again for each use, which takes twice as long.
+    table, seen = jax.lax.optimization_barrier((jnp.concatenate([turned, albedo], axis=1), seen))
+    both = jax.lax.optimization_barrier(seen.interpolate(table))
+    normals, colours = unit(both[..., :3]), both[..., 3:]
     image = jnp.where(seen.front[..., None], transform(colours * irradiance(normals, light)), 0)
     return Rendering(image, colours, normals, seen)
 

@@ -27,7 +27,8 @@ _RIGID_SDS = 2.0  # The mean face misses a person's landmarks by this many times
 _YAWS, _PITCHES = np.radians([0, 40, -40, 80, -80, 130, -130, 180]), np.radians([20, -20])
 _STEPS = 16
 _USUAL_FOCAL, _FOCAL_SD, _KNOWN_FOCAL_SD = 1.5, 0.7, 0.1  # The first in picture diagonals.
-_FROM_BEHIND, _BEHIND_MARGIN = -0.5, 2.0
+FROM_BEHIND = -0.25  # The cosine of a turn that shows no face, about 105 degrees.
+_BEHIND_MARGIN = 2.0
 _LEAST_SPREAD = 3.0
 
 
@@ -67,7 +68,7 @@ def start_from(template: FaceTemplate, photo: Photo, landmarks: Landmarks) -> St
     poses, priors, fits = jax.device_get(compiled(_search)(prior, rigid, starts))
     priors, fits = np.nan_to_num([priors, fits], nan=-np.inf)
     turns = Rotation.from_rotvec(np.nan_to_num(poses["rotation"]).astype(float)).as_matrix()
-    behind = turns[:, 2, 2] < _FROM_BEHIND
+    behind = turns[:, 2, 2] < FROM_BEHIND
     best, back = (np.argmax(np.where(side, priors + fits, -np.inf)) for side in (~behind, behind))
     # A reflection of the right points is what the face would show from behind.
     if behind[back] and (behind[best] or fits[back] > fits[best] + _BEHIND_MARGIN):

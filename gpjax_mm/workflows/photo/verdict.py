@@ -3,9 +3,11 @@
 import jax
 import numpy as np
 from scipy import ndimage
+from scipy.spatial.transform import Rotation
 
 from gpjax_mm.workflows.photo.climb import Estimate, Scene
 from gpjax_mm.workflows.photo.result import portrait_of
+from gpjax_mm.workflows.photo.start import FROM_BEHIND
 
 _LEAST_LIKENESS, _LEAST_VISIBLE = 0.33, 0.35
 _PRIOR_SDS, _MODE_SDS = 4.0, 6.0
@@ -37,15 +39,18 @@ def image_figures(scene: Scene, estimate: Estimate) -> dict[str, float]:
         return np.tanh((fine - coarse) / (usual + 1e-4)) * np.sqrt(weights)
 
     a, b = detail(seen), detail(plain)
+    unseen = 0.01 * inner.sum() + 1e-3  # A few pixels can be like anything.
     squares = np.mean((seen - rendered) ** 2, axis=2)
     return {
         "visible": float(weights.sum() / (inner.sum() + 1e-6)),
         "image_error": float(np.sqrt(np.sum(is_face * squares) / (is_face.sum() + 1e-6))),
-        "likeness": float(np.sum(a * b) / (np.sqrt(np.sum(a * a) * np.sum(b * b)) + 1e-3)),
+        "likeness": float(np.sum(a * b) / (np.sqrt(np.sum(a * a) * np.sum(b * b)) + unseen)),
     }
 
 
 def image_doubts(figures: dict[str, float], params: dict[str, np.ndarray]) -> list[str]:
+    if Rotation.from_rotvec(params["rotation"].astype(float)).as_matrix()[2, 2] < FROM_BEHIND:
+        return ["The fit shows the head from behind: the landmarks may be mirrored, or y flipped."]
     if not figures["likeness"] >= _LEAST_LIKENESS:
         return [
             f"No face was found: the picture's likeness to the fit is {figures['likeness']:.2f}, "
