@@ -25,8 +25,7 @@ from gpjax_mm.workflows.photo.window import Mask
 
 # For support and likeness: where they speak neither for a face nor against, and their slopes.
 _EVEN, _SLOPES = np.array([0.7, 0.35]), np.array([12.0, 15.0])
-_USUAL_LIKENESS = 0.6
-_LEAST_LIKENESS = (0.33, 0.18)  # The second serves only if no candidate reaches the first.
+_FAINT, _CLEAR, _USUAL_LIKENESS = 0.2, 0.33, 0.6
 _SAME_FACE = 0.6  # Two fits whose origins are closer than this, in eye distances.
 _OCCLUDER_TRUST = 0.8  # The segmentation believes a mask, and this one is a guess.
 _LONGEST_MASK = 2048
@@ -74,9 +73,11 @@ def find_faces(
         findings.append(Finding(candidate, "picture", support, 0.0, likeness, term, trial))
 
     findings = _judged(findings)
-    evidence = np.array([_evidence(each) if each.fate == "face" else -np.inf for each in findings])
-    shares = compete(rigid, prior, poses, evidence, seed)
-    order = np.lexsort((-evidence, -shares.round(2)))
+    ranks = np.array([_rank(each) for each in findings])
+    evidence = np.array([_evidence(each) for each in findings])
+    rivals = (ranks == ranks.min()) & (ranks < 2)
+    shares = compete(rigid, prior, poses, np.where(rivals, evidence, -np.inf), seed)
+    order = np.lexsort((-evidence, -shares.round(2), ranks))
     findings = [findings[row]._replace(share=float(shares[row])) for row in order]
     return Search(findings, ids, photo, time.perf_counter() - began)
 
@@ -106,18 +107,19 @@ def _odds(candidate: Candidate, support: float, likeness: float) -> float:
     return float(stated + _SLOPES @ ([support, likeness] - _EVEN))
 
 
+def _rank(finding: Finding) -> int:
+    """0 for a clear face, 1 for a faint one, which competes only with its like, and 2 for none."""
+    return 2 if finding.fate != "face" else int((finding.likeness or 0) < _CLEAR)
+
+
 def _judged(findings: list[Finding]) -> list[Finding]:
     """With the fates "face" and "duplicate" given out."""
-    likely = {
-        row: (each.likeness, each.trial.estimate.params)
-        for row, each in enumerate(findings)
-        if each.trial and each.likeness and _odds(each.candidate, each.support, each.likeness) > 0
-    }
-    tiers = ([row for row in likely if likely[row][0] >= least] for least in _LEAST_LIKENESS)
     result, places = list(findings), []
-    for row in sorted(next(filter(None, tiers), []), key=lambda row: -_evidence(findings[row])):
-        origin, scale = (np.asarray(likely[row][1][block]) for block in ("position", "scale"))
-        is_new = all(np.linalg.norm(origin - other) > _SAME_FACE * unit for other, unit in places)
-        result[row] = findings[row]._replace(fate="face" if is_new else "duplicate")
-        places += [(origin, np.exp(scale[0]))] * is_new
+    for row in np.argsort([-_evidence(each) for each in findings]):
+        candidate, _, support, _, likeness, _, trial = findings[row]
+        if trial and likeness and likeness >= _FAINT and _odds(candidate, support, likeness) > 0:
+            origin, scale = (np.asarray(trial.estimate.params[b]) for b in ("position", "scale"))
+            is_new = all(np.linalg.norm(origin - at) > _SAME_FACE * unit for at, unit in places)
+            result[row] = findings[row]._replace(fate="face" if is_new else "duplicate")
+            places += [(origin, np.exp(scale[0]))] * is_new
     return result
