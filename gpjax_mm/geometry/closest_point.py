@@ -10,11 +10,12 @@ from jaxtyping import Array, Float, Int
 from gpjax_mm.errors import InputError
 from gpjax_mm.geometry.arrays import on_device, padded
 from gpjax_mm.geometry.mesh import Mesh
+from gpjax_mm.geometry.repair import repaired
 from gpjax_mm.geometry.sampling import principal_axes, sample_surface, space_filling_order
 from gpjax_mm.geometry.seed_grid import Search, SeedGrid, seed_grid
 from gpjax_mm.geometry.simplify import simplify
 from gpjax_mm.geometry.specks import without_specks
-from gpjax_mm.geometry.topology import boundary_edges, neighbours, welded
+from gpjax_mm.geometry.topology import neighbours, welded
 from gpjax_mm.geometry.walk import Match, walk
 
 MAX_TRIANGLES = 2**16
@@ -40,19 +41,21 @@ class Surface(eqx.Module):
     def match(self, points: Float[Array, "q 3"], search: Search) -> Match:
         """Closest points for centred queries."""
         seeds, steps = self.grid.seeds(points, search), _STEPS // 4 if search.is_rough else _STEPS
-        return walk(self.corners, self.neighbours, seeds, points, steps)
+        return walk(self.corners, self.neighbours, seeds, points, steps, search.facing)
 
 
 def prepare_surface(mesh: Mesh) -> Surface:
     """Index a mesh, less its far specks. One above `MAX_TRIANGLES` is simplified to that size."""
-    mesh = without_specks(mesh)
+    return index_surface(without_specks(welded(mesh)))
+
+
+def index_surface(mesh: Mesh) -> Surface:
+    """`prepare_surface` for a mesh that is welded and has no specks."""
     if len(mesh.triangles) > MAX_TRIANGLES:
         mesh = simplify(mesh, MAX_TRIANGLES)
     if len(mesh.triangles) > MAX_TRIANGLES:
         raise InputError(f"the mesh is too tangled to simplify to {MAX_TRIANGLES:,} triangles")
     across = neighbours(mesh.triangles)
-    if boundary_edges(across):
-        across = neighbours(welded(mesh).triangles)
     samples = sample_surface(mesh, _SAMPLES)
     centre = samples.points.mean(axis=0)
     samples = samples._replace(points=samples.points - centre)
@@ -65,7 +68,7 @@ def prepare_surface(mesh: Mesh) -> Surface:
 
 
 def as_surface(target: Mesh | Surface) -> Surface:
-    return target if isinstance(target, Surface) else prepare_surface(target)
+    return target if isinstance(target, Surface) else index_surface(repaired(target))
 
 
 def stack(targets: Sequence[Mesh | Surface]) -> Surface:

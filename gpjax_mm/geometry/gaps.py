@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from gpjax_mm.geometry.locate import locate
 from gpjax_mm.geometry.mesh import Mesh
@@ -21,6 +21,11 @@ class Gaps(NamedTuple):
     def between(fit: Mesh, target: Mesh) -> "Gaps":
         distances = locate(target, fit.vertices).distances, locate(fit, target.vertices).distances
         return Gaps(*distances, fit.vertex_areas(), target.vertex_areas())
+
+    def among(self, of_fit: Bool[np.ndarray, " n"], of_target: Bool[np.ndarray, " t"]) -> "Gaps":
+        """Of these vertices alone, if each side has any."""
+        areas = self.fit_areas * of_fit, self.target_areas * of_target
+        return Gaps(self.from_fit, self.from_target, *areas) if all(map(np.any, areas)) else self
 
     @property
     def _sides(self) -> list[tuple[np.ndarray, np.ndarray]]:

@@ -34,7 +34,12 @@ def sample_surface(mesh: Mesh, count: int) -> SurfaceSamples:
     u, v = steps - np.floor(steps)
     root = np.sqrt(u)
     weights = np.stack([1 - root, root * (1 - v), root * v], axis=1)
-    points = np.einsum("qk,qkd->qd", weights, mesh.vertices.take(mesh.triangles[triangle], axis=0))
+    corners = mesh.vertices.take(mesh.triangles[triangle], axis=0)
+    # Counted from the longest edge, so that it does not matter at which corner a file starts.
+    edges = corners[:, [1, 2, 0]] - corners[:, [2, 0, 1]]
+    first = np.einsum("qkd,qkd->qk", edges, edges).argmax(axis=1)
+    weights = np.take_along_axis(weights, (np.arange(3) - first[:, None]) % 3, axis=1)
+    points = np.einsum("qk,qkd->qd", weights, corners)
     normals = area_vectors[triangle] / areas[triangle, None]
     return SurfaceSamples(points, normals, triangle, weights, float(cumulative[-1]))
 

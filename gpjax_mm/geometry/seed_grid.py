@@ -6,7 +6,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, ArrayLike, Float, Int
 from scipy.ndimage import distance_transform_edt
 
 from gpjax_mm.geometry.arrays import on_device, padded
@@ -24,13 +24,18 @@ class Search(NamedTuple):
     """Where walks start. By default only at each query's own cell, which is quick and rough.
 
     `normals` of the queries add the cells before and behind, as a thin wall has a close triangle
-    on each side, and `anchors` add given triangles. Without normals, `thorough` tries all cells
-    around.
+    on each side, and `anchors` add given triangles. `thorough` tries all cells around. A triangle
+    that faces away from the query's normal counts as `detour` further off (thesis 6.1).
     """
 
     normals: Float[Array, "q 3"] | None = None
     anchors: Int[Array, " q"] | None = None
     thorough: bool = False
+    detour: Float[ArrayLike, ""] = 0.0
+
+    @property
+    def facing(self) -> Float[Array, "q 3"] | None:
+        return None if self.normals is None else self.normals * self.detour
 
     @property
     def is_rough(self) -> bool:
@@ -55,7 +60,7 @@ class SeedGrid(eqx.Module):
 
     def seeds(self, points: Float[Array, "q 3"], search: Search) -> Int[Array, "seeds q"]:
         reach = _REACH * self.cell_size
-        if search.normals is None:
+        if search.normals is None or search.thorough:
             return self(points + reach * _AROUND[:, None] if search.thorough else points[None])
         offsets = reach * search.normals
         seeds = self(jnp.stack([points, points + offsets, points - offsets]))

@@ -7,21 +7,20 @@ from scipy.spatial import KDTree
 
 from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.geometry.sampling import sample_surface
-from gpjax_mm.geometry.topology import welded
 
 _SMALL, _MOST = 0.01, 0.05  # Shares of the area: of one speck, and of all.
 _FAR = 0.025  # Of the root of the area.
 
 
 def without_specks(mesh: Mesh) -> Mesh:
-    """The same vertices, less the triangles of small pieces that lie away from the large ones.
+    """A welded mesh less the triangles of small pieces that lie away from the large ones.
 
     A small piece close by, such as a tooth, may be part of the object, and stays.
     """
     pieces = _pieces(mesh)
     if np.all(pieces == pieces[:1]):
         return mesh
-    pieces, areas = _pieces(welded(mesh)), np.linalg.norm(mesh.area_vectors(), axis=1)
+    areas = np.linalg.norm(mesh.area_vectors(), axis=1)
     small = np.bincount(pieces, areas)[pieces] < _SMALL * areas.sum()
     if not small.any() or areas[small].sum() > _MOST * areas.sum():
         return mesh

@@ -104,11 +104,15 @@ def _next_triangle(
 
 
 @jax.jit
-def _squared_distance(corners: Array, queries: Array) -> Array:
+def _squared_distance(corners: Array, queries: Array, facing: Array | None) -> Array:
     view = _view(corners, queries)
     (_, ab), (_, ac), (_, bc) = _edges(view)
-    to_plane = _dot(view.to_query, view.normal) ** 2 / _dot(view.normal, view.normal)
-    return jax.lax.select(_is_inside(view), to_plane, jnp.minimum(jnp.minimum(ab, ac), bc))
+    total = _dot(view.normal, view.normal)
+    to_plane = _dot(view.to_query, view.normal) ** 2 / total
+    squared = jax.lax.select(_is_inside(view), to_plane, jnp.minimum(jnp.minimum(ab, ac), bc))
+    if facing is None:
+        return squared
+    return squared + jnp.minimum(_dot(_columns(facing), view.normal), 0) ** 2 / (total + _TINY)
 
 
 @jax.jit
@@ -140,13 +144,15 @@ def walk(
     seeds: Int[Array, "seeds q"],
     queries: Float[Array, "q 3"],
     steps: int,
+    facing: Float[Array, "q 3"] | None = None,
 ) -> Match:
     """Walk `steps` triangles towards each query from each of its seeds, and keep the closest end.
 
-    One seed makes a rough search, which takes the walk's end as it is. Nothing is differentiated:
-    a distance's gradient follows from holding the match fixed.
+    One seed makes a rough search, which takes the walk's end as it is. The part of `facing` that
+    points against a triangle's normal adds to its distance. Nothing is differentiated: a
+    distance's gradient follows from holding the match fixed.
     """
-    corners, queries = jax.lax.stop_gradient((corners, queries))
+    corners, queries, facing = jax.lax.stop_gradient((corners, queries, facing))
 
     def step(_: int, path: tuple[Array, Array]) -> tuple[Array, Array]:
         previous, current = path
@@ -156,7 +162,7 @@ def walk(
 
     def closer(best: tuple[Array, Array], candidates: Array) -> tuple[Array, Array]:
         triangle, lowest = best
-        squared = _squared_distance(rows_of(corners, candidates), queries)
+        squared = _squared_distance(rows_of(corners, candidates), queries, facing)
         for candidate, value in zip(candidates, jax.lax.optimization_barrier(squared), strict=True):
             triangle = jax.lax.select(value < lowest, candidate, triangle)
             lowest = jnp.minimum(value, lowest)
