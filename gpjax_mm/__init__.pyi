@@ -1,4 +1,4 @@
-from . import photos, volumes
+from . import detectors, photos, volumes
 from .errors import InputError
 from .geometry.closest_point import Surface, closest_points, prepare_surface, stack
 from .geometry.landmarks import Landmarks
@@ -54,6 +54,7 @@ from .kernels import (
     localised,
 )
 from .likelihoods.coarse_model import coarse_model
+from .likelihoods.curves import curve
 from .likelihoods.landmarks import landmarks
 from .likelihoods.pose import pose, posed_vertices
 from .likelihoods.prior import prior
@@ -74,6 +75,8 @@ from .workflows.fit import fit
 from .workflows.fit_files import save_fit
 from .workflows.fit_many import fit_many
 from .workflows.fit_surface import SurfaceFitter, fit_surface
+from .workflows.measurement import area, volume
+from .workflows.partial_fit import align_part
 from .workflows.template import prepare_model
 
 __all__ = [
@@ -115,7 +118,9 @@ __all__ = [
     "Warped",
     "Wendland",
     "align",
+    "align_part",
     "approximation_error",
+    "area",
     "as_prior",
     "augment",
     "check_proposal",
@@ -125,7 +130,9 @@ __all__ = [
     "compactness",
     "constrain",
     "crank_nicolson",
+    "curve",
     "data_driven",
+    "detectors",
     "enable_compilation_cache",
     "ess",
     "example_bone",
@@ -185,6 +192,7 @@ __all__ = [
     "surface",
     "temper",
     "unconstrain",
+    "volume",
     "volumes",
     "write_landmarks",
     "write_mesh",

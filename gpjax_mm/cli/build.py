@@ -11,6 +11,7 @@ from gpjax_mm.report.model_page import model_page
 from gpjax_mm.workflows.compilation import enable_compilation_cache
 from gpjax_mm.workflows.model_files import build_model
 from gpjax_mm.workflows.paths import expand, refuse_overwriting
+from gpjax_mm.workflows.photo.colour_learning import with_colours_of
 
 
 def run(options: Namespace) -> int:
@@ -22,7 +23,8 @@ def run(options: Namespace) -> int:
     enable_compilation_cache()
     choices = {name: getattr(options, name) for name in ("rank", "register", "mirror", "scale")}
     model = build_model(meshes, options.landmarks, note, **choices)
-    write_model(output, model)
+    matched = not options.register or len(meshes) == 1
+    write_model(output, with_colours_of(meshes, model, note, in_correspondence=matched))
     print(f"{output}: rank {model.rank} on {len(model.mean):,} vertices")
     if not options.no_report and len(model.reference.triangles):
         write_text(page, model_page(output.name, model))

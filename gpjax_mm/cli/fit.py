@@ -31,4 +31,5 @@ def fit_and_print(request: FitRequest, *, reports: bool) -> int:
 
 
 def _describe(summary: dict[str, Any]) -> list[str]:
-    return [f"mean distance {summary['mean_distance']:.3g}", *["mirrored"] * summary["mirrored"]]
+    parts = [f"mean distance {summary['mean_distance']:.3g}", *["mirrored"] * summary["mirrored"]]
+    return [*parts, f"{summary['observed']:.0%} observed"] if summary["partial"] else parts

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from gpjax_mm.cli.grammar import photos, surfaces, volumes
+from gpjax_mm.cli.grammar import detectors, photos, surfaces, volumes
 from gpjax_mm.cli.options import OUTPUT, AddOption
 from gpjax_mm.errors import InputError, UsageError
 
@@ -27,7 +27,7 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command("demo", "fit small built-in examples")
     add("-o", "--output", **OUTPUT | {"required": False, "default": Path("gpjax-mm-demo")})
-    for family in (surfaces, photos, volumes):
+    for family in (surfaces, photos, detectors, volumes):
         family.add_commands(command)
     add = command("info", "describe any supported file")
     add("file", type=Path, metavar="FILE")

@@ -97,19 +97,21 @@ class LeastSquares(AbstractResidualTerm):
 
 
 class StandardNormal(AbstractTerm):
-    """The prior N(0, I) on one block, without its constant."""
+    """The prior N(0, I) on one block divided by `scale`, without its constant."""
 
     block: str = eqx.field(static=True)
+    scale: Float[ArrayLike, "..."] = 1.0
     is_prior: ClassVar[bool] = True
 
     def __call__(self, params: Params) -> Scalar:
-        return -0.5 * jnp.sum(params[self.block] ** 2)
+        return -0.5 * jnp.sum((params[self.block] / self.scale) ** 2)
 
     @property
     def has_residuals(self) -> bool:
         return True
 
     def expand(self, params: Params) -> Expansion:
-        mask = {name: jnp.full_like(value, name == self.block) for name, value in params.items()}
-        inside = ravel_pytree(mask)[0]
+        blocks = jax.tree.map(jnp.zeros_like, params)
+        blocks[self.block] += 1 / jnp.square(self.scale)
+        inside = ravel_pytree(blocks)[0]
         return Expansion(self(params), -inside * ravel_pytree(params)[0], jnp.diag(inside))

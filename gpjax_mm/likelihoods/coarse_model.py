@@ -1,24 +1,26 @@
 """A shape model on a coarse mesh, so that a fit costs the same for any reference."""
 
 import abc
+from dataclasses import replace
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from gpjax_mm.errors import InputError
 from gpjax_mm.geometry.arrays import on_device, padded
 from gpjax_mm.geometry.locate import locate
 from gpjax_mm.geometry.mesh import Mesh
+from gpjax_mm.geometry.repair import repaired
 from gpjax_mm.geometry.sampling import sample_surface
 from gpjax_mm.geometry.seed_grid import Search, SeedGrid, seed_grid
 from gpjax_mm.geometry.simplify import simplify
-from gpjax_mm.geometry.specks import without_specks
 from gpjax_mm.geometry.topology import neighbours
 from gpjax_mm.geometry.walk import Match, rows_of, walk
 from gpjax_mm.models.low_rank import LowRankGP
+from gpjax_mm.rotations import rotate
 
 _PULLBACKS, _STEPS = 4, 4
 _SAMPLES_PER_NODE, _CELLS_PER_NODE = 16, 64
@@ -34,6 +36,7 @@ class AbstractNodeModel(eqx.Module):
     weights: eqx.AbstractVar[Float[Array, " nodes"]]
     basis: eqx.AbstractVar[Float[Array, "nodes 3 rank"]]
     triangles: eqx.AbstractVar[Int[Array, "triangles 3"]]
+    area: eqx.AbstractVar[Float[Array, ""]]
 
     def displacement(self, coefficients: Float[Array, " rank"]) -> Float[Array, "nodes 3"]:
         rows = self.basis.reshape(-1, self.basis.shape[-1])
@@ -44,6 +47,14 @@ class AbstractNodeModel(eqx.Module):
         self, displacement: Float[Array, "nodes 3"], points: Float[Array, "q 3"], search: Search
     ) -> Match:
         """Closest points on the deformed surface, as a function of the displacement alone."""
+
+    def facets(self, match: Match) -> Float[Array, "q 3"]:
+        """The mean's normals at the matches."""
+        return rows_of(self.normals, match.triangle)
+
+    def is_on_rim(self, match: Match) -> Bool[Array, " q"]:
+        """Whether each closest point lies on an open edge, or at a vertex of one."""
+        return jnp.zeros(len(match.distance), bool)
 
 
 class CoarseModel(AbstractNodeModel):
@@ -85,7 +96,28 @@ class CoarseModel(AbstractNodeModel):
             on_mean = jax.lax.fori_loop(0, _PULLBACKS, pull_back, points)
         else:
             on_mean = points - rows_of(moves, search.anchors)
-        return walk(corners, self.neighbours, self.grid.seeds(on_mean, search), points, _STEPS)
+        seeds = self.grid.seeds(on_mean, search)
+        return walk(corners, self.neighbours, seeds, points, _STEPS, search.facing)
+
+    def facets(self, match: Match) -> Float[Array, "q 3"]:
+        a, b, c = rows_of(self.corners, match.triangle).transpose(1, 0, 2)
+        crosses = jnp.cross(b - a, c - a)
+        return crosses / (jnp.linalg.norm(crosses, axis=1, keepdims=True) + 1e-30)
+
+    def is_on_rim(self, match: Match) -> Bool[Array, " q"]:
+        is_open = self.neighbours == jnp.arange(len(self.neighbours))[:, None]
+        ends = jnp.roll(is_open, 1, axis=1) | jnp.roll(is_open, 2, axis=1)
+        rim = jnp.zeros(len(self.points), bool).at[self.triangles].max(ends)
+        at_rim = rows_of(rim, rows_of(self.triangles, match.triangle))
+        return jnp.all(at_rim | (match.weights < 1e-4), axis=1) & (match.weights.min(axis=1) < 1e-4)
+
+    def relative_to(self, point: Float[Array, "3"], basis: Float[Array, "3 rank"]) -> "CoarseModel":
+        """The same shapes, seen from a point that moves with the modes."""
+        origin = self.grid.origin - rotate(self.grid.to_cells, point)
+        moved = {name: getattr(self, name) - point for name in ("points", "vertices", "corners")}
+        return replace(
+            self, **moved, basis=self.basis - basis, grid=replace(self.grid, origin=origin)
+        )
 
     def mesh(self) -> Mesh:
         return Mesh(self.vertices, self.triangles)
@@ -97,7 +129,7 @@ def coarse_model(model: LowRankGP, nodes: int = 1024) -> CoarseModel:
         raise InputError("the model is not the shape of a surface with triangles")
     mean = model.mesh()
     centre = mean.centre()
-    mean = without_specks(mean.with_vertices(mean.vertices - centre))
+    mean = repaired(mean.with_vertices(mean.vertices - centre))
     coarse = simplify(mean, 2 * nodes - 8)
     if len(coarse.vertices) > nodes:  # A boundary has more vertices for each triangle.
         coarse = simplify(mean, max(nodes // 2, 2 * nodes - 8 - 4 * (len(coarse.vertices) - nodes)))

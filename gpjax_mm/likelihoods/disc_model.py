@@ -28,12 +28,18 @@ class DiscModel(AbstractNodeModel):
     basis: Float[Array, "nodes 3 rank"]
     triangles: Int[Array, "nodes 3"]
     radius: Float[Array, ""]
+    area: Float[Array, ""]
 
     def match(
         self, displacement: Float[Array, "nodes 3"], points: Float[Array, "q 3"], search: Search
     ) -> Match:
         nodes, points = jax.lax.stop_gradient((self.points + displacement, points))
-        nearest = _nearest(nodes, points)
+        if search.normals is None:
+            nearest = _nearest(nodes, points)
+        else:  # Opposite normals lie two apart.
+            sites = jnp.concatenate([nodes, self.normals * (search.detour / 2)], axis=1)
+            queries = jnp.concatenate([points, search.normals * (search.detour / 2)], axis=1)
+            nearest = _nearest(sites, queries)
         gap, normal = points - rows_of(nodes, nearest), rows_of(self.normals, nearest)
         flat = gap - normal * jnp.sum(gap * normal, axis=1, keepdims=True)
         reach = jnp.linalg.norm(flat, axis=1, keepdims=True)
@@ -43,10 +49,10 @@ class DiscModel(AbstractNodeModel):
         return Match(nearest, jnp.full_like(gap, 1 / 3), points - gap, direction, distance[:, 0])
 
 
-def _nearest(nodes: Float[Array, "nodes 3"], points: Float[Array, "q 3"]) -> Int[Array, " q"]:
+def _nearest(nodes: Float[Array, "nodes d"], points: Float[Array, "q d"]) -> Int[Array, " q"]:
     """XLA vectorises `min` and not `argmin`, so the index rides in the distance's lowest bits."""
-    x, y, z = ((nodes[:, k, None] - points[:, k]) ** 2 for k in range(3))
-    bits = jax.lax.bitcast_convert_type((x + y + z).astype(jnp.float32), jnp.int32)
+    first, *others = ((nodes[:, k, None] - points[:, k]) ** 2 for k in range(nodes.shape[1]))
+    bits = jax.lax.bitcast_convert_type(sum(others, first).astype(jnp.float32), jnp.int32)
     mask = 2 ** (len(nodes) - 1).bit_length() - 1
     return jnp.min(bits & ~mask | jnp.arange(len(nodes), dtype=jnp.int32)[:, None], axis=0) & mask
 
@@ -66,5 +72,6 @@ def disc_model(model: CoarseModel, nodes: int, modes: Int[np.ndarray, " kept"]) 
         "basis": np.einsum("qk,qkdr->qdr", samples.weights[kept], corner_basis),
         "triangles": np.arange(nodes).repeat(3).reshape(-1, 3),
         "radius": np.sqrt(samples.area / nodes),
+        "area": model.area,
     }
     return DiscModel(**on_device(fields))

@@ -14,7 +14,7 @@ from gpjax_mm.models.low_rank import LowRankGP
 _LENGTHS = np.geomspace(0.9, 0.07, 4)
 _AMPLITUDES = 0.037 * _LENGTHS**0.7
 _STRAIN_SD, _GROWTH_SD = 0.05, 0.1
-_TOLERANCE, _MAX_RANK = 0.002, 300
+_TOLERANCE, MAX_RANK = 0.002, 300
 
 
 def generic_kernel(reference: Mesh) -> Kernel:
@@ -35,7 +35,7 @@ def generic_model(
     if not reference.area_vectors().any():
         raise InputError("a reference needs triangles with an area, and this has none")
     kernel, weights = generic_kernel(reference), reference.vertex_weights()
-    most = rank or _MAX_RANK
+    most = rank or MAX_RANK
     # Six modes are lost with the rigid motions.
     size = {"rank": most + 6} if rank else {"max_rank": most + 6}
     modes = scalar_basis(reference, kernel, tolerance=_TOLERANCE, **size)

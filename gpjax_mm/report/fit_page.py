@@ -7,6 +7,7 @@ import numpy as np
 from gpjax_mm.geometry.landmarks import Landmarks
 from gpjax_mm.report.chains import chain_section
 from gpjax_mm.report.numbers import decimals_to_resolve
+from gpjax_mm.report.packing import pack_floats
 from gpjax_mm.report.rendering import render
 from gpjax_mm.report.scene import ViewFrame, colouring, display_mesh
 from gpjax_mm.workflows.results import SurfaceFit
@@ -25,6 +26,9 @@ def fit_page(name: str, fit: SurfaceFit) -> str:
         "distance": colouring(fit.distances[fitted.source]),
         "sd": colouring(fit.sd[fitted.source]),
         "targetDistance": colouring(fit.target_distances[target.source]),
+        "observed": pack_floats(1.0 * fit.fields["observed"][fitted.source], bits=8),
+        "outlier": pack_floats(fit.target_outlier[target.source], bits=8),
+        "deviation": colouring(np.abs(fit.fields.get("deviation", 0 * fit.sd))[fitted.source]),
         "landmarks": frame.points(landmarks.points).ravel().tolist(),
     }
     return render(
@@ -32,6 +36,7 @@ def fit_page(name: str, fit: SurfaceFit) -> str:
         name=name,
         summary=fit.summary,
         scene=scene,
+        measurements=[key.removesuffix("_low") for key in fit.summary if key.endswith("_low")],
         reduced=fitted.reduced or target.reduced,
         landmark_ids=landmarks.ids,
         landmark_rows=_landmark_rows(landmarks),

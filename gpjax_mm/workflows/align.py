@@ -57,7 +57,7 @@ def search_pose(
     size = template.size
 
     def improve(level: Level, noise: float, weights: tuple, starts: Params) -> tuple[Params, Array]:
-        posterior = level.posterior(target, landmarks, noise * size, handedness)
+        posterior = level.posterior(level.surface(target, noise * size, handedness), landmarks)
         # The rotation prior's density depends on the chart, and must not choose between poses.
         posterior = posterior.where(lambda term: not isinstance(term, UniformRotation))
         climb = jax.vmap(lambda start: gauss_newton(posterior, start, jnp.array(weights)))
@@ -85,8 +85,8 @@ def search_pose(
         return jax.vmap(lambda rotation: common | {"rotation": rotation})(rotations)
 
     flips, spread = jnp.split(jax.vmap(rotation_vector)(matrices), [len(_AXIS_FLIPS)])
-    rough = template.glance.posterior(target, landmarks, _SEARCH_NOISE * size, handedness)
-    rough = rough.where(lambda term: not term.is_prior)
+    glance = template.glance.surface(target, _SEARCH_NOISE * size, handedness)
+    rough = template.glance.posterior(glance, landmarks).where(lambda term: not term.is_prior)
     scores = jax.vmap(lambda rotation: rough(common | {"rotation": rotation}))(spread)
     promising = spread[jax.lax.top_k(scores, _SPREAD_STARTS)[1]]
 

@@ -21,7 +21,7 @@ from gpjax_mm.workflows.folders import (
     owner,
     stored_record,
 )
-from gpjax_mm.workflows.paths import expand, refuse_overwriting
+from gpjax_mm.workflows.paths import expand, refuse_overwriting, stem_of
 from gpjax_mm.workflows.results import Outcome
 
 FORMAT_VERSION = 1
@@ -60,18 +60,18 @@ def plan_jobs(
 
     Raises before anything is written if a result would replace an input.
     """
-    matches = _landmark_files(landmarks, sources)
+    matches = landmark_files(landmarks, sources)
     folders, jobs = folders_for(sources, output, files), []
-    stems = Counter(source.stem.casefold() for source in sources)
+    stems = Counter(stem_of(source).casefold() for source in sources)
     for source, found, folder in zip(sources, matches, folders, strict=True):
-        if folder.name != source.stem:
+        if folder.name != stem_of(source):
             notify(f"{source}: its name is taken, so its results go to {folder}")
         if landmarks and not found:
             notify(f"{source}: {landmarks} has no landmarks for it")
         fault = None
         if len(found) > 1:
             fault = f"both {found[0]} and {found[1]} match it; keep one"
-        elif found and stems[source.stem.casefold()] > 1:
+        elif found and stems[stem_of(source).casefold()] > 1:
             fault = f"{found[0]} matches several targets with this stem; fit them separately"
         roles = {"target": source} | ({"landmarks": found[0]} if found else {})
         jobs.append(Job(roles, folder, fault))
@@ -82,7 +82,7 @@ def plan_jobs(
     return jobs
 
 
-def _landmark_files(given: Path | None, sources: Sequence[Path]) -> list[list[Path]]:
+def landmark_files(given: Path | None, sources: Sequence[Path]) -> list[list[Path]]:
     """The files that match each target."""
     if given is None:
         return [[] for _ in sources]
@@ -93,7 +93,7 @@ def _landmark_files(given: Path | None, sources: Sequence[Path]) -> list[list[Pa
     by_stem: dict[str, list[Path]] = {}
     for file in expand([given], {Path(f"_{suffix}").suffix for suffix in LANDMARK_SUFFIXES}):
         by_stem.setdefault(file.stem.casefold().removesuffix(".mrk"), []).append(file)
-    matches = [by_stem.get(source.stem.casefold(), []) for source in sources]
+    matches = [by_stem.get(stem_of(source).casefold(), []) for source in sources]
     if not any(matches):
         raise InputError(f"{given}: no landmark file has the stem of a target")
     return matches

@@ -42,10 +42,12 @@ def run_chains(
     states: Sequence[MHState],
     lengths: Sequence[int],
     stepped: Callable[[int], None],
+    shown: Callable[[dict], dict] = lambda blocks: blocks,
 ) -> Draws:
     """Extend the chains to each length in turn, and stop at the first that has converged.
 
     Threads beat `vmap` on a CPU, and a chain's draws do not depend on how many there are.
+    Convergence is judged on the blocks as they will be `shown`.
     """
     chains = [_Chain(state) for state in states]
     with thread_pool(cores()) as pool:
@@ -55,7 +57,8 @@ def run_chains(
             blocks, densities = jax.tree.map(lambda *parts: np.stack(parts), *runs)
             counts = jax.device_get([(c.state.accepted, c.state.proposed) for c in chains])
             accepted, proposed = np.sum(counts, axis=(0, 2))
-            rhats, sizes = pool.map(lambda measure: jax.tree.map(measure, blocks), (rhat, ess))
+            judged = shown(blocks)
+            rhats, sizes = pool.map(lambda measure: jax.tree.map(measure, judged), (rhat, ess))
             return Draws("mcmc", blocks, densities, rhats, sizes, float(accepted / proposed))
 
         for length in lengths[:-1]:

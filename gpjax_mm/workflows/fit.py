@@ -10,39 +10,21 @@ from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray, Scalar
 
 from gpjax_mm.geometry.closest_point import Surface, as_surface
 from gpjax_mm.geometry.mesh import Mesh
-from gpjax_mm.inference.gauss_newton import gauss_newton
 from gpjax_mm.inference.laplace import Laplace, smoothed_laplace
 from gpjax_mm.inference.metropolis import MHState, mh_init, mh_run
 from gpjax_mm.inference.proposals.icp import ICP, icp_metric
 from gpjax_mm.inference.terms import Params, Posterior
 from gpjax_mm.likelihoods.landmarks import LandmarkTerm
-from gpjax_mm.likelihoods.surface import Anchors
 from gpjax_mm.models.low_rank import LowRankGP
 from gpjax_mm.workflows.align import search_pose
+from gpjax_mm.workflows.mode import Mode, Stage, anchored, climb, start_at
 from gpjax_mm.workflows.template import Template, as_template, centred
 
 CHAINS, WARMUP = 4, 50
 # The mirror image must gain this much log density, or a symmetric object would pick at random.
 MIRROR_MARGIN = 30.0
-_NOISE_FLOOR = 0.0015  # Of the root of the area: what the coarse mesh and the basis resolve.
-_NOISE_SHRINKS = (0.5, 0.95)
-_DATA_WEIGHTS = ((0.5, 1.0, 1.0, 1.0), (1.0, 1.0, 1.0, 1.0))
-
-
-class Mode(NamedTuple):
-    """The MAP. `mirror_gain` is what the rough mirrored fit gains in log density."""
-
-    params: Params
-    noise: Scalar
-    handedness: Scalar
-    mirror_gain: Scalar
-    precision: Float[Array, "size size"]
-    anchors: Anchors = (None, None)
-
-    def posterior(
-        self, template: Template, target: Surface, landmarks: LandmarkTerm | None
-    ) -> Posterior:
-        return template.full.posterior(target, landmarks, self.noise, self.handedness, self.anchors)
+# The last two are for a model whose own error must be estimated.
+_STAGES = (Stage(0.5, 0.5, 1.0), *[Stage(0.95, 1.0, 0.0)] * 3)
 
 
 def find_mode(
@@ -57,25 +39,12 @@ def find_mode(
     gain = placements.log_density[1] - placements.log_density[0]
     mirrored = jnp.logical_and(mirror, gain > MIRROR_MARGIN)
     start = jax.tree.map(lambda pair: jnp.where(mirrored, pair[1], pair[0]), placements.params)
-    floor = _NOISE_FLOOR * template.size
+    mode = start_at(start, template.size, sides[mirrored.astype(int)])._replace(mirror_gain=gain)
 
-    def climb(mode: Mode, stage: tuple[Scalar, Array]) -> tuple[Mode, None]:
-        shrink, weights = stage
-        distance = template.full.surface(target, floor, mode.handedness).rms_distance(mode.params)
-        mode = mode._replace(noise=jnp.maximum(shrink * distance, floor))
-        posterior = mode.posterior(template, target, landmarks)
-        params, expansion = gauss_newton(posterior, mode.params, weights)
-        return mode._replace(params=params, precision=expansion.precision), None
+    def step(index: Array, mode: Mode) -> Mode:
+        return climb(template, target, landmarks, mode, Stage(*jnp.array(_STAGES)[index]))
 
-    size = len(template.full.modes) + 6
-    mode = Mode(start, floor, sides[mirrored.astype(int)], gain, jnp.zeros((size, size)))
-    return jax.lax.scan(climb, mode, (jnp.array(_NOISE_SHRINKS), jnp.array(_DATA_WEIGHTS)))[0]
-
-
-def anchored(template: Template, target: Surface, mode: Mode) -> Mode:
-    """The mode with its closest triangles, which make the posterior smoother for the chains."""
-    term = template.full.surface(target, mode.noise, mode.handedness)
-    return mode._replace(anchors=term.closest_triangles(mode.params))
+    return jax.lax.fori_loop(0, jnp.where(template.is_error.any(), len(_STAGES), 2), step, mode)
 
 
 def approximate(posterior: Posterior, mode: Mode) -> tuple[Laplace, Laplace]:

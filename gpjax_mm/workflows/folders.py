@@ -9,6 +9,7 @@ from typing import Any
 
 from gpjax_mm.errors import InputError
 from gpjax_mm.io.tables import write_json
+from gpjax_mm.workflows.paths import stem_of
 
 SUMMARY, REPORT = "summary.json", "report.html"
 TABLE, INDEX = "summary.csv", "index.html"
@@ -50,7 +51,7 @@ def folders_for(sources: Sequence[Path], output: Path, files: Collection[str]) -
     """
 
     def candidates(source: Path) -> list[str]:
-        whole, kind, stem = source.absolute(), source.suffix.lstrip("."), source.stem
+        whole, kind, stem = source.absolute(), source.suffix.lstrip("."), stem_of(source)
         unique = hashlib.sha256(bytes(whole)).hexdigest()[:12]
         return [stem, f"{whole.parent.name}_{stem}", f"{stem}_{kind}", f"{stem}_{unique}"]
 

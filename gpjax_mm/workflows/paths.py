@@ -21,6 +21,11 @@ def expand(paths: Iterable[Path], suffixes: Collection[str]) -> list[Path]:
     return list(files.values())
 
 
+def stem_of(path: Path) -> str:
+    """The name without its suffix, and without both of a compressed file's."""
+    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+
+
 def refuse_overwriting(inputs: Iterable[Path | None], outputs: Iterable[Path]) -> None:
     written = {path.resolve() for path in outputs}
     for path in inputs:

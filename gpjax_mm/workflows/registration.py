@@ -1,6 +1,7 @@
 """Bringing raw scans into correspondence with the first."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from gpjax_mm.errors import InputError
 from gpjax_mm.geometry.landmarks import Landmarks
@@ -11,7 +12,15 @@ from gpjax_mm.models.pca import pca_model
 from gpjax_mm.workflows.fit_surface import SurfaceFitter
 from gpjax_mm.workflows.inputs import Notify
 from gpjax_mm.workflows.parallel import cores, thread_pool
-from gpjax_mm.workflows.results import SurfaceFit
+
+
+class _Registered(NamedTuple):
+    """A fit, reflected to the first scan's side."""
+
+    name: str
+    mesh: Mesh
+    landmarks: Landmarks | None
+    warnings: list[str]
 
 
 def register_meshes(
@@ -28,42 +37,33 @@ def register_meshes(
     stay in every result. A scan whose second fit is doubtful is named and left out.
     """
 
-    def fit_all(template: Mesh, landmarks: Landmarks | None) -> list[SurfaceFit]:
+    def fit_all(template: Mesh, landmarks: Landmarks | None) -> list[_Registered]:
         with blaming(names[0]):
             fitter = SurfaceFitter(generic_model(template, landmarks), mirror=mirror, samples=0)
 
-        def fit(mesh: Mesh, name: str) -> SurfaceFit:
+        def register(mesh: Mesh, name: str) -> _Registered:
             with blaming(name):
-                return fitter(mesh)
+                fit = fitter(mesh)
+            flip, marks = [-1 if fit.summary["mirrored"] else 1, 1, 1], fit.landmarks
+            marks = marks and Landmarks(marks.ids, marks.points * flip, space=template.space)
+            shape = template.with_vertices(fit.mesh.vertices * flip)
+            return _Registered(name, shape, marks, fit.summary["warnings"])
 
         with thread_pool(cores()) as pool:
-            return list(pool.map(fit, meshes, names))
-
-    def keep(fits: list[SurfaceFit]) -> tuple[list[Mesh], list[str], Landmarks | None]:
-        good = [
-            (fit, name)
-            for fit, name in zip(fits, names, strict=True)
-            if not fit.summary["warnings"]
-        ]
-        if len(good) < 2:
-            raise InputError(f"fewer than two meshes could be registered to {names[0]}")
-        shapes = [meshes[0].with_vertices(fit.mesh.vertices * _flip(fit)) for fit, _ in good]
-        first = good[0][0]
-        points = first.landmarks and Landmarks(
-            first.landmarks.ids, first.landmarks.points * _flip(first), space=meshes[0].space
-        )
-        return shapes, [name for _, name in good], points
+            return list(pool.map(register, meshes, names))
 
     fits = fit_all(meshes[0], landmarks)
-    if sum(not fit.summary["warnings"] for fit in fits) >= 2:
-        shapes, kept, points = keep(fits)
+    if len(good := [fit for fit in fits if not fit.warnings]) >= 2:
+        shapes, kept, points = _columns(good)
         mean = pca_model(shapes, names=kept, landmarks=points)
         fits = fit_all(mean.reference, mean.landmarks)
-    for fit, name in zip(fits, names, strict=True):
-        if warnings := fit.summary["warnings"]:
-            notify(f"{name} is left out. {' '.join(warnings)}")
-    return keep(fits)
+    for fit in fits:
+        if fit.warnings:
+            notify(f"{fit.name} is left out. {' '.join(fit.warnings)}")
+    if len(good := [fit for fit in fits if not fit.warnings]) < 2:
+        raise InputError(f"fewer than two meshes could be registered to {names[0]}")
+    return _columns(good)
 
 
-def _flip(fit: SurfaceFit) -> list[int]:
-    return [-1 if fit.summary["mirrored"] else 1, 1, 1]
+def _columns(fits: Sequence[_Registered]) -> tuple[list[Mesh], list[str], Landmarks | None]:
+    return [fit.mesh for fit in fits], [fit.name for fit in fits], fits[0].landmarks

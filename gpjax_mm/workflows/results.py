@@ -1,13 +1,16 @@
 """What a finished job hands to the writers and the report."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Shaped
+from numpy.typing import ArrayLike
 
 from gpjax_mm.geometry.landmarks import Landmarks
 from gpjax_mm.geometry.mesh import Mesh
+from gpjax_mm.workflows.measurement import Interval, Shapes
 
 RHAT_LIMIT = 1.05
 ESS_LIMIT = 200
@@ -46,7 +49,8 @@ class SurfaceFit:
     `method`, `rhat_max`, `ess_min`, `acceptance` (these three None without a chain) and `seconds`.
     With `centre` and `unit_scale`, also there, a draw's vertices are
     unit_scale R M (model values - centre) + centre + translation. `sd` is the root of the trace of
-    a vertex's covariance.
+    a vertex's covariance. `fields` are the further values at each vertex in fit.ply, and
+    `target_outlier` is each target vertex's probability of not belonging to the object.
     """
 
     mesh: Mesh
@@ -57,6 +61,17 @@ class SurfaceFit:
     landmarks: Landmarks | None
     draws: Draws
     summary: dict[str, Any]
+    fields: dict[str, Shaped[np.ndarray, " n"]]
+    target_outlier: Float[np.ndarray, " t"]
+    shapes: Shapes | None = None  # It holds the whole basis, so it is not sent between machines.
+
+    def measure(
+        self, function: Callable[[Mesh, dict[str, np.ndarray]], ArrayLike], level: float = 0.9
+    ) -> Interval:
+        """`function(mesh, landmarks by id)` at the best fit and in up to 200 draws."""
+        assert self.shapes is not None
+        ids = self.landmarks.ids if self.landmarks else ()
+        return self.shapes.measure(function, self.mesh, ids, level)
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,25 @@
 """A model made ready for fitting, once for all targets."""
 
-import dataclasses
+from typing import Any
 
 import equinox as eqx
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from gpjax_mm.geometry.arrays import on_device
 from gpjax_mm.geometry.closest_point import Surface
+from gpjax_mm.geometry.patch import Patch
 from gpjax_mm.geometry.sampling import principal_axes, sample_surface
 from gpjax_mm.inference.noise import Normal
+from gpjax_mm.inference.residuals import StandardNormal
 from gpjax_mm.inference.terms import Posterior
-from gpjax_mm.likelihoods.coarse_model import AbstractNodeModel, coarse_model
+from gpjax_mm.likelihoods.coarse_model import AbstractNodeModel, CoarseModel, coarse_model
 from gpjax_mm.likelihoods.disc_model import disc_model
 from gpjax_mm.likelihoods.landmarks import LandmarkTerm
-from gpjax_mm.likelihoods.prior import prior
-from gpjax_mm.likelihoods.surface import Anchors, SurfaceTerm
+from gpjax_mm.likelihoods.matched_surface import AbstractSurfaceTerm
+from gpjax_mm.likelihoods.partial_surface import PartialSurfaceTerm, clutter_noise
+from gpjax_mm.likelihoods.pose import UniformRotation
+from gpjax_mm.likelihoods.surface import OBSERVATIONS, SAMPLES, SurfaceTerm
 from gpjax_mm.models.low_rank import LowRankGP
 
 # Nodes and modes of the rough levels.
@@ -30,31 +34,36 @@ class Level(eqx.Module):
     samples: int = eqx.field(static=True)
     rough: bool = eqx.field(static=True)
 
+    def surface(
+        self, target: Surface | Patch, noise: ArrayLike, handedness: ArrayLike, **options: Any
+    ) -> AbstractSurfaceTerm:
+        if isinstance(target, Patch):
+            return self.partial_surface(target, noise, handedness, **options)
+        options |= {"samples": self.samples, "rough": self.rough}
+        return SurfaceTerm(Normal(noise), self.model, target, OBSERVATIONS, handedness, **options)
+
+    def partial_surface(
+        self, target: Patch, noise: ArrayLike, handedness: ArrayLike, **options: Any
+    ) -> PartialSurfaceTerm:
+        robust = clutter_noise(noise, self.model.area)
+        return PartialSurfaceTerm(robust, self.model, target, OBSERVATIONS, handedness, **options)
+
     def posterior(
-        self,
-        target: Surface,
-        landmarks: LandmarkTerm | None,
-        noise: ArrayLike,
-        handedness: ArrayLike,
-        anchors: Anchors = (None, None),
+        self, surface: AbstractSurfaceTerm, landmarks: LandmarkTerm | None, sds: ArrayLike = 1.0
     ) -> Posterior:
         """The prior, the landmarks if any, and last the surface term."""
-        total = prior()
+        total = StandardNormal("shape", sds) + UniformRotation()
         if landmarks is not None:
-            changes = (landmarks.basis[..., self.modes], handedness)
+            changes = (landmarks.basis[..., self.modes], surface.handedness)
             total += eqx.tree_at(lambda term: (term.basis, term.handedness), landmarks, changes)
-        return total + dataclasses.replace(self.surface(target, noise, handedness), anchors=anchors)
-
-    def surface(self, target: Surface, noise: ArrayLike, handedness: ArrayLike) -> SurfaceTerm:
-        options = {"handedness": handedness, "samples": self.samples, "rough": self.rough}
-        return SurfaceTerm(Normal(noise), self.model, target, **options)
+        return total + surface
 
 
 class Template(eqx.Module):
     """The levels are moved from `centre` to the origin, where float32 is most precise.
 
     `size` is the root of the area. `growth` holds the search level's coefficients that come
-    closest to doubling the size.
+    closest to doubling the size. `is_error` marks the modes that stand for the model's own error.
     """
 
     glance: Level
@@ -66,19 +75,25 @@ class Template(eqx.Module):
     radius: Float[Array, ""]
     size: Float[Array, ""]
     growth: Float[Array, " modes"]
+    is_error: Bool[Array, " rank"]
 
 
-def prepare_model(model: LowRankGP) -> Template:
-    """The model at the resolutions of a fit. Its arrays no longer grow with the reference."""
+def rough_level(full: CoarseModel, nodes: int, rank: int) -> Level:
+    """The largest modes on discs."""
+    variances = np.asarray(full.weights) @ np.sum(np.square(full.basis), axis=1)
+    modes = np.argsort(-variances, kind="stable")[:rank]
+    return Level(disc_model(full, nodes, modes), on_device(modes), nodes, rough=True)
+
+
+def prepare_model(model: LowRankGP, error_modes: int = 0) -> Template:
+    """The model at the resolutions of a fit. Its arrays no longer grow with the reference.
+
+    The last `error_modes` get a prior sd that each target decides.
+    """
     full = coarse_model(model)
     weights = np.asarray(full.weights)
-    largest_first = np.argsort(-weights @ np.sum(np.square(full.basis), axis=1), kind="stable")
-
-    def level(nodes: int, rank: int) -> Level:
-        modes = largest_first[:rank]
-        return Level(disc_model(full, nodes, modes), on_device(modes), nodes, rough=True)
-
-    search, mesh = level(*_SEARCH), full.mesh()
+    glance, search, refine = (rough_level(full, *sizes) for sizes in (_GLANCE, _SEARCH, _REFINE))
+    mesh = full.mesh()
     rows = np.sqrt(weights)[:, None, None] * np.asarray(full.basis)[..., np.asarray(search.modes)]
     rows = np.float64(rows).reshape(-1, len(search.modes))
     # The ridge keeps a model that cannot grow from trying with absurd coefficients.
@@ -87,9 +102,10 @@ def prepare_model(model: LowRankGP) -> Template:
     growth = np.linalg.solve(rows.T @ rows + ridge, rows.T @ doubling)
     axes = principal_axes(sample_surface(mesh, 4096).points)
     at_origin = eqx.tree_at(lambda model: model.centre, full, on_device(np.zeros(3)))
-    whole = Level(at_origin, on_device(np.arange(model.rank)), samples=1024, rough=False)
-    measures = on_device((full.centre, axes, mesh.radius(), np.sqrt(np.asarray(full.area)), growth))
-    return Template(level(*_GLANCE), search, level(*_REFINE), whole, *measures)
+    whole = Level(at_origin, on_device(np.arange(model.rank)), samples=SAMPLES, rough=False)
+    is_error = np.arange(model.rank) >= model.rank - error_modes
+    measures = (full.centre, axes, mesh.radius(), np.sqrt(np.asarray(full.area)), growth, is_error)
+    return Template(glance, search, refine, whole, *on_device(measures))
 
 
 def as_template(model: LowRankGP | Template) -> Template:

@@ -1,12 +1,18 @@
 """Reasons to doubt a fit, as sentences for its user."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 import numpy as np
 from jaxtyping import Float
 
 from gpjax_mm.geometry.gaps import Gaps
+from gpjax_mm.geometry.landmarks import Landmarks
 from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.workflows.fit import MIRROR_MARGIN
+from gpjax_mm.workflows.overlap import Overlap
 from gpjax_mm.workflows.results import ESS_LIMIT, RHAT_LIMIT, Draws
+from gpjax_mm.workflows.solver import SIDE_MARGIN, Solution
 
 # Distances are shares of the root of the fit's area, which is about 270 mm for a femur.
 _MEAN_DISTANCE_LIMIT = 0.008
@@ -14,7 +20,8 @@ _FAR, _FAR_AREA_LIMIT = 0.025, 0.005
 _DISTORTION, _DISTORTED_AREA_LIMIT = 3.0, 0.02
 _NOISE_OVER_MEAN = 3.0
 _PRIOR_SDS, _MODE_SDS = 4.0, 8.0
-_LANDMARK_SDS = 5.0
+_LANDMARK_SDS, _COLLINEAR = 5.0, 0.01
+_LEAST_SHARED, _PARTIAL_NOISE_LIMIT, _UNMATCHED_LIMIT, _WIDE = 0.5, 0.006, 0.01, 0.2
 _OTHER_KIND = "the target may be another kind of object, or only a part of one."
 
 
@@ -58,12 +65,76 @@ def shape_doubts(mean: Mesh, shape: Mesh, coefficients: Float[np.ndarray, " rank
     return []
 
 
-def side_doubts(mirrored: bool, mirror_gain: float) -> list[str]:
-    if mirrored or mirror_gain < MIRROR_MARGIN:
+def overlap_doubts(overlap: Overlap) -> list[str]:
+    """A true part lies mostly on the model, and a cluttered scan covers most of it."""
+    shared = max(overlap.observed_share, overlap.explained_share)
+    if shared > _LEAST_SHARED and overlap.noise < _PARTIAL_NOISE_LIMIT * overlap.size:
+        return []
+    return [
+        f"The fit explains {overlap.explained_share:.0%} of the target, with a noise of "
+        f"{overlap.noise:.3g}: the target may be another kind of object."
+    ]
+
+
+def part_doubts(overlap: Overlap) -> list[str]:
+    """For a target that was not said to be partial."""
+    observed, explained = overlap.observed_share, overlap.explained_share
+    if min(observed, explained) > 1 - _UNMATCHED_LIMIT:
+        return []
+    return [
+        f"The target shows {observed:.0%} of the model, and {1 - explained:.0%} of it is something "
+        "else, so it was fitted as with --partial."
+    ]
+
+
+def placement_doubts(
+    solution: Solution, sd: Float[np.ndarray, " n"], overlap: Overlap
+) -> list[str]:
+    if solution.motions and solution.unplaced:
+        numbers = ", ".join(str(index + 1) for index in solution.unplaced)
+        return [
+            f"Alone, piece {numbers} fits in several places; the fit and its sd assume the best."
+        ]
+    if len(solution.modes) > 1:
+        return [
+            f"The piece is too small or too plain to place: it fits in at least "
+            f"{len(solution.modes)} places, and the draws and the sd cover them all."
+        ]
+    if np.median(sd) > _WIDE * overlap.size:
+        return [f"The piece is too small to place well: the median sd is {np.median(sd):.3g}."]
+    return []
+
+
+def lesion_doubts(lesions: Sequence[Mapping[str, Any]]) -> list[str]:
+    return [
+        f"A {'bump' if each['height'] > 0 else 'dent'} of {abs(each['height']):.3g} at "
+        f"({', '.join(f'{x:.4g}' for x in each['centre'])}) is {each['sds']:.1f} standard "
+        "deviations from a healthy shape; the fit leaves it out."
+        for each in lesions
+    ]
+
+
+def side_doubts(solution: Solution, may_mirror: bool) -> list[str]:
+    gain = float(solution.mode.mirror_gain)
+    if may_mirror and solution.is_partial and abs(gain) < SIDE_MARGIN:
+        return ["The piece fits the mirrored model about as well, so its side is not known."]
+    if solution.mirrored or gain < MIRROR_MARGIN:
         return []
     return [
         "The mirrored model fits far better, so the target looks like the other side's: "
         "fit again with --mirror."
+    ]
+
+
+def line_doubts(observed: Landmarks) -> list[str]:
+    if len(observed.ids) < 3:
+        return []
+    longest, next_longest, _ = np.linalg.svdvals(observed.points - observed.points.mean(axis=0))
+    if next_longest > _COLLINEAR * longest:
+        return []
+    return [
+        f"The target's landmarks {', '.join(map(repr, observed.ids))} are collinear, so they do "
+        "not fix the turn about their line: only the surface does."
     ]
 
 

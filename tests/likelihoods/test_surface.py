@@ -3,8 +3,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import trimesh
+from scipy.spatial.transform import Rotation
 
 import gpjax_mm as mm
+from gpjax_mm.geometry.patch import prepare_patch
 from gpjax_mm.inference.residuals import AbstractResidualTerm
 
 TARGET = mm.example_bone(3)[0]
@@ -52,6 +54,23 @@ def test_the_density_does_not_depend_on_the_number_of_vertices(bone_model, param
     density = jax.jit(lambda term: term(params))
     values = [density(mm.surface(bone_model, mesh)) for mesh in (TARGET, finer)]
     np.testing.assert_allclose(*values, rtol=0.03)
+
+
+def test_a_partial_term_measures_from_the_target_and_moves_its_pieces(bone_model, params):
+    heights = TARGET.vertices[TARGET.triangles, 2]
+    ends = [mm.Mesh(TARGET.vertices, TARGET.triangles[(s * heights > 30).all(1)]) for s in (1, -1)]
+    term = mm.surface(bone_model, prepare_patch(ends))
+    params = params | {"pieces": jnp.array([0.03, 0.0, -0.02, 1.0, 0.5, -1.0])}
+    (values, _), written = jax.jit(type(term).linearise)(term, params)
+    points = np.array(term.target.points + term.target.centre)
+    turn, pivot = Rotation.from_rotvec(np.array(params["pieces"][:3])), ends[1].centre()
+    lower = points[:, 2] < 0
+    points[lower] = turn.apply(points[lower] - pivot) + pivot + params["pieces"][3:]
+    fit = TARGET.with_vertices(mm.posed_vertices(bone_model, params))
+    assert np.abs(np.abs(values) - mm.locate(fit, points).distances).mean() < 0.1
+    _, automatic = jax.jit(AbstractResidualTerm.linearise)(term, params)
+    for block in params:
+        np.testing.assert_allclose(written[block], automatic[block], atol=1e-3)
 
 
 def test_a_model_of_colours_is_refused(bone_model):

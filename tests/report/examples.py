@@ -49,6 +49,10 @@ def summary(**changes):
         "noise": 0.5,
         "median_sd": 0.7,
         "mirrored": False,
+        "partial": False,
+        "area": 2000.0,
+        "area_low": 1900.0,
+        "area_high": 2100.0,
         "method": "mcmc",
         "rhat_max": 1.01,
         "ess_min": 400.0,
@@ -71,6 +75,8 @@ def surface_fit(mesh=None, **changes):
         "landmarks": landmarks_on(mesh),
         "draws": chain_draws(),
         "summary": summary(),
+        "fields": {"observed": along < 0.5},
+        "target_outlier": np.zeros(len(z)),
     }
     return SurfaceFit(**fields | changes)
 

@@ -1,3 +1,5 @@
+import dataclasses
+
 import jax
 import numpy as np
 import pytest
@@ -15,7 +17,7 @@ def fitter(bone_model):
 
 @pytest.fixture(scope="module")
 def sampled(bone_model):
-    return mm.fit_surface(bone_model, TARGET)
+    return mm.fit_surface(bone_model, TARGET, model_error=False)
 
 
 def errors(fit, truth):
@@ -38,8 +40,9 @@ def test_the_sd_is_that_of_the_meshes_of_the_draws(bone_model, sampled):
     assert np.all(np.linalg.norm(meshes.mean(axis=0) - sampled.mesh.vertices, axis=1) < sampled.sd)
 
 
-def test_the_laplace_sd_is_close_to_the_sampled_one(fitter, sampled):
-    np.testing.assert_allclose(np.median(fitter(TARGET).sd / sampled.sd), 1, atol=0.2)
+def test_the_laplace_sd_is_close_to_the_sampled_one(bone_model, sampled):
+    laplace = mm.fit_surface(bone_model, TARGET, samples=0, model_error=False)
+    np.testing.assert_allclose(np.median(laplace.sd / sampled.sd), 1, atol=0.2)
 
 
 @pytest.mark.parametrize("seed", range(2, 8))
@@ -110,6 +113,13 @@ def test_observed_landmarks_pull_the_fit_and_a_wrong_one_is_named(fitter):
     assert np.trace(fit.landmarks.covariances[0]) < 0.04
     swapped = mm.Landmarks(TRUTH.ids, TRUTH.points[[0, 1, 3, 2, 4]])
     assert any("'spur'" in text for text in fitter(TARGET, swapped).summary["warnings"])
+
+
+def test_collinear_landmarks_are_named(bone_model):
+    line = np.outer([-60, -30, 0, 30, 60], [0, 0, 1])
+    model = dataclasses.replace(bone_model, landmarks=mm.Landmarks(list("abcde"), line))
+    fit = mm.fit_surface(model, bone_model.mesh(), model.landmarks, samples=0)
+    assert "'a', 'b', 'c', 'd', 'e' are collinear" in fit.summary["warnings"][0]
 
 
 @pytest.mark.parametrize("shape", ["icosphere", "box", "annulus", "capsule"])

@@ -22,6 +22,19 @@ def add_commands(command: AddCommand) -> None:
     add("--landmarks", **FILE, help="landmarks on the reference, carried to each target")
     add("--target-landmarks", **TARGET_LANDMARKS)
     add("--mirror", action="store_true", help="also try the mirrored model, for the other side")
+    add("--partial", action="store_true", help="targets are fragments, or have holes or clutter")
+    add("--together", action="store_true", help="the targets are pieces of one object")
+    add("--pathology", action="store_true", help="find lesions, and fit the healthy shape")
+    spans = {"action": "append", "dest": "spans", "default": [], "metavar": "ID"}
+    add("--distance", nargs=2, **spans, help="measure between two landmarks; may be repeated")
+    add("--angle", nargs=3, **spans, help="measure at the second of three; may be repeated")
+    add("--no-detail", action="store_false", dest="detail", help="keep to the model's surface")
+    add(
+        "--no-model-error",
+        action="store_false",
+        dest="model_error",
+        help="take a small model to be exact",
+    )
     add("--samples", **SAMPLES)
     add("--seed", **SEED)
     add("--no-report", **NO_REPORT)

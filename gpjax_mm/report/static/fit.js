@@ -8,10 +8,14 @@ function coloured(mesh, { levels, scale }, caption) {
   return { layers: [{ ...mesh, levels: unpackFloats(levels) }], scale, caption };
 }
 
+const shares = { top: 1, labels: ["0", "0.5", "1"] };
 const views = {
   distance: coloured(fit, scene.distance, "The fit, coloured by its distance to the target."),
   sd: coloured(fit, scene.sd, "The fit, coloured by the posterior sd of each point."),
   target: coloured(target, scene.targetDistance, "The target, coloured by its distance to the fit."),
+  observed: coloured(fit, { levels: scene.observed, scale: shares }, "The fit: 1 where the target shows it, and 0 where it is completed."),
+  outlier: coloured(target, { levels: scene.outlier, scale: shares }, "The target, coloured by the probability that it is not the object."),
+  deviation: coloured(fit, scene.deviation, "The healthy shape, coloured by how far the target departs from the model."),
   overlay: {
     layers: [{ ...fit, colour: [0.25, 0.5, 0.85, 1] }, { ...target, colour: [1, 0.66, 0.25, 0.75] }],
     caption: "The fit in blue and the target in orange. A fine patchwork means that they coincide.",

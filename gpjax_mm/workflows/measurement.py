@@ -1,0 +1,150 @@
+"""Numbers that follow from a shape, with credible intervals from the posterior's draws."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Array, Float
+from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
+
+from gpjax_mm.geometry.landmarks import Landmarks
+from gpjax_mm.geometry.mesh import Mesh
+from gpjax_mm.workflows.frame import Frame
+
+_MOST_DRAWS, _BLOCK = 200, 20
+
+Blocks = Mapping[str, Float[np.ndarray | Array, "*batch size"]]
+
+
+class Carried(NamedTuple):
+    """Points that move with a model, relative to its centre."""
+
+    mean: Float[np.ndarray, "n 3"]
+    basis: Float[np.ndarray, "n 3 rank"]
+
+    def placed(self, params: Blocks, handedness: float) -> Float[np.ndarray, "*batch n 3"]:
+        rows = self.basis.reshape(-1, self.basis.shape[2])
+        offsets = np.asarray(params["shape"], rows.dtype) @ rows.T
+        points = self.mean + offsets.reshape(*offsets.shape[:-1], -1, 3)
+        return (
+            points @ turn(params, handedness).mT + np.asarray(params["translation"])[..., None, :]
+        )
+
+
+def turn(params: Blocks, handedness: float) -> Float[np.ndarray, "*batch 3 3"]:
+    return Rotation.from_rotvec(np.array(params["rotation"], float)).as_matrix() * [
+        handedness,
+        1,
+        1,
+    ]
+
+
+class Interval(NamedTuple):
+    """The best fit's value, the central credible interval, and the value in each draw."""
+
+    value: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    draws: np.ndarray
+
+    @staticmethod
+    def of(values: Sequence[ArrayLike] | np.ndarray, level: float = 0.9) -> "Interval":
+        """From the best fit's value followed by those of the draws."""
+        best, draws = np.asarray(values[0]), np.asarray(values[1:])
+        low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0)
+        return Interval(best[()], low, high, draws)
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """The best fit and evenly spaced draws, as the rows of `params`."""
+
+    params: Blocks
+    handedness: float
+    frame: Frame
+
+    @staticmethod
+    def of(best: Blocks, draws: Blocks, handedness: float, frame: Frame) -> "Ensemble":
+        def rows(name: str) -> np.ndarray:
+            flat = draws[name].reshape(-1, draws[name].shape[-1])
+            return np.vstack([best[name], flat[:: -(-len(flat) // _MOST_DRAWS)]])
+
+        return Ensemble({name: rows(name) for name in draws}, handedness, frame)
+
+    def each(self, points: Carried) -> Iterator[Float[np.ndarray, "n 3"]]:
+        for start in range(0, len(self.params["shape"]), _BLOCK):
+            block = {name: rows[start : start + _BLOCK] for name, rows in self.params.items()}
+            yield from self.frame.leave(points.placed(block, self.handedness))
+
+
+@dataclass(frozen=True)
+class Shapes:
+    """A fit's surface and landmarks in every member of an ensemble."""
+
+    ensemble: Ensemble
+    vertices: Carried
+    landmarks: Carried
+
+    def measure(
+        self,
+        function: Callable[[Mesh, dict[str, np.ndarray]], ArrayLike],
+        mesh: Mesh,
+        ids: Sequence[str],
+        level: float,
+    ) -> Interval:
+        members = zip(*map(self.ensemble.each, (self.vertices, self.landmarks)), strict=True)
+        values = [
+            function(mesh.with_vertices(vertices), dict(zip(ids, points, strict=True)))
+            for vertices, points in members
+        ]
+        return Interval.of(values, level)
+
+
+def area(mesh: Mesh) -> float:
+    vectors = mesh.area_vectors()
+    return float(np.sqrt(np.einsum("md,md->m", vectors, vectors)).sum())
+
+
+def volume(mesh: Mesh) -> float:
+    """Of a closed mesh whose triangles all face the same side."""
+    corners = mesh.vertices[mesh.triangles[:, 0]] - mesh.vertices.mean(axis=0)
+    return abs(float(np.vdot(corners, mesh.area_vectors()))) / 3
+
+
+def size_intervals(
+    ensemble: Ensemble, fit: Mesh, nodes: Carried, coarse: Mesh, *, is_closed: bool
+) -> dict[str, Interval]:
+    """Area and volume of the fit, each varying as it does on the coarse mesh."""
+    meshes = [coarse.with_vertices(points) for points in ensemble.each(nodes)]
+    intervals = {}
+    for function in (area, volume)[: 1 + is_closed]:
+        values = np.array(list(map(function, meshes)))
+        intervals[function.__name__] = Interval.of(values * (function(fit) / values[0]))
+    return intervals
+
+
+def landmark_intervals(
+    ensemble: Ensemble, points: Carried, known: Landmarks, spans: Sequence[Sequence[str]]
+) -> dict[str, Interval]:
+    """The distance between each two ids, or the angle in degrees at the second of three."""
+    members, intervals = np.array(list(ensemble.each(points))), {}
+    for ids in spans:
+        first, middle, *last = (members[:, known.ids.index(name)] for name in ids)
+        if last:
+            one, other = first - middle, last[0] - middle
+            sine = np.linalg.norm(np.cross(one, other), axis=1)
+            name, values = "angle", np.degrees(np.arctan2(sine, np.vecdot(one, other)))
+        else:
+            name, values = "distance", np.linalg.norm(first - middle, axis=1)
+        intervals[f"{name}({', '.join(ids)})"] = Interval.of(values)
+    return intervals
+
+
+def as_figures(intervals: Mapping[str, Interval]) -> dict[str, float]:
+    return {
+        name + suffix: float(number)
+        for name, interval in intervals.items()
+        for suffix, number in zip(("", "_low", "_high"), interval, strict=False)
+    }
