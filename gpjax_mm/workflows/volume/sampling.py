@@ -19,6 +19,7 @@ from gpjax_mm.inference.terms import Params
 from gpjax_mm.likelihoods.volume.intensity import IntensityTerm
 from gpjax_mm.likelihoods.volume.landmarks import LandmarkPairs
 from gpjax_mm.models.volume import Field, Matrices
+from gpjax_mm.workflows.fit import chain_layout
 from gpjax_mm.workflows.parallel import cores, thread_pool
 from gpjax_mm.workflows.results import Draws
 from gpjax_mm.workflows.volume.deform import metric_of
@@ -26,7 +27,7 @@ from gpjax_mm.workflows.volume.registration import Registration
 
 _SOLVED_SHARE = 0.75  # Of the functions of each axis. The data say little about the finer ones.
 _SOLVER_STEPS = 20
-_CHAINS, _WARMUP = 4, 20
+_WARMUP = 20
 _MOST_KEPT = 100  # Whole draws, each of megabytes. The others leave only their leading block.
 _LEADING = 5
 
@@ -107,8 +108,7 @@ def chain_draws(
     """At least `count` draws of chains that start from the Laplace approximation."""
     approximation, posterior = Approximation(registration), registration.posterior
     metric = metric_of(registration.mode, approximation.sd)
-    proposal, chains = hamiltonian(posterior, metric), min(_CHAINS, count)
-    length = -(-count // chains)
+    proposal, (chains, length) = hamiltonian(posterior, metric), chain_layout(count)
     stride = -(-length * chains // _MOST_KEPT)
 
     def run(chain: int) -> tuple[list, np.ndarray, np.ndarray, int]:
