@@ -9,7 +9,7 @@ from gpjax_mm.workflows.photo.climb import Estimate, Scene
 from gpjax_mm.workflows.photo.result import portrait_of
 from gpjax_mm.workflows.photo.start import FROM_BEHIND
 
-_LEAST_LIKENESS, _LEAST_VISIBLE = 0.33, 0.35
+_LEAST_LIKENESS, _LEAST_VISIBLE = 0.27, 0.4
 _PRIOR_SDS, _MODE_SDS = 4.0, 6.0
 _FEWEST_PIXELS = 16  # Between the outer eye corners.
 _DETAIL = (0.02, 0.07)  # The band of lengths in which eyes, nose and mouth stand out, in the same.
@@ -51,10 +51,12 @@ def image_figures(scene: Scene, estimate: Estimate) -> dict[str, float]:
 def image_doubts(figures: dict[str, float], params: dict[str, np.ndarray]) -> list[str]:
     if Rotation.from_rotvec(params["rotation"].astype(float)).as_matrix()[2, 2] < FROM_BEHIND:
         return ["The fit shows the head from behind: the landmarks may be mirrored, or y flipped."]
-    if not figures["likeness"] >= _LEAST_LIKENESS:
+    # The less is seen, the higher a correlation comes by chance.
+    least = _LEAST_LIKENESS / max(figures["visible"], _LEAST_VISIBLE) ** 0.5
+    if not figures["likeness"] >= least:
         return [
             f"No face was found: the picture's likeness to the fit is {figures['likeness']:.2f}, "
-            f"and a face reaches {_LEAST_LIKENESS}. Check that the landmarks are this picture's."
+            f"and a face reaches {least:.2f}. Check that the landmarks are this picture's."
         ]
     doubts, shape = [], params["shape"]
     if figures["visible"] < _LEAST_VISIBLE:
