@@ -1,6 +1,6 @@
 """The real head scans from random poses: detections, and the geometric pose search.
 
-python experiments/detection_scans.py networks|forests|geometric POSES
+python experiments/detection_scans.py networks|forests|geometric POSES [SCAN...]
 
 As in the thesis, the truth is the Procrustes alignment of the mean's landmarks to the scan's, the
 position error is their mean distance, and the angle error is the whole turn from that truth.
@@ -37,7 +37,7 @@ def known_points(name, mesh):
     return mm.Landmarks(CORNERS, turn.apply(registered.landmarks.select(CORNERS).points) + shift)
 
 
-def main(method, poses):
+def main(method, poses, *names):
     mm.enable_compilation_cache()
     model = ict_model().shape
     fitter = mm.SurfaceFitter(model, partial=True, samples=0) if method == "geometric" else None
@@ -56,7 +56,7 @@ def main(method, poses):
         return (own - own.mean(axis=0)) @ found.rotation.T + centre
 
     print("scan | within 10 mm and 15° | median mm (Procrustes) | median and worst ° | CPU s")
-    for name in NAMES:
+    for name in names or NAMES:
         scan = detectors.read_scan(DATA / f"head_scans/{name}.ply")
         known, results = known_points(name, scan.mesh), []
         own = model.landmarks.select(known.ids).points

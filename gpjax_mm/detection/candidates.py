@@ -39,7 +39,8 @@ class Candidate:
         points = np.asarray(points, float)
         if square is None:
             low, high = points.min(axis=0), points.max(axis=0)
-            square = Square(*((low + high) / 2).tolist(), _MARGIN * float(np.max(high - low)))
+            x, y = ((low + high) / 2).tolist()
+            square = Square(x, y, _MARGIN * float(np.max(high - low)))
         widths = np.maximum(np.reshape(sd, (-1, 1, 1)) * MAP_SIZE / square.side, 0.7)
         gaps = np.arange(MAP_SIZE) + 0.5 - MAP_SIZE * square.places(points)[..., None]
         across, down = np.exp(-0.5 * (gaps / widths) ** 2).swapaxes(0, 1)

@@ -16,7 +16,7 @@ _BROWN = np.array([1.0, 0.72, 0.48])
 def backdrop(pictures: Sequence[Image.Image], size: int, rng: Generator) -> Image.Image:
     """A part of one of the pictures or, now and then and if there are none, a heap of shapes."""
     if pictures and rng.random() < 0.8:
-        picture = pictures[rng.integers(len(pictures))]
+        picture = pictures[int(rng.integers(len(pictures)))]
         side = min(picture.size) * rng.uniform(0.15, 0.7)
         x, y = rng.uniform(0.7 * side, np.subtract(picture.size, 0.7 * side)).tolist()
         return Square(x, y, side, rng.uniform(0, 2 * np.pi)).cut(picture, size)

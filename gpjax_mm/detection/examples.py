@@ -71,7 +71,9 @@ def varied(
     for _ in range(12):
         points = points + source.points - origin(points)
     places = origin(np.indices((SIZE, SIZE)).T + 0.5).transpose(2, 0, 1)[::-1] - 0.5
-    layers = np.dstack([source.image, source.labels]).transpose(2, 0, 1)[[0, 1, 2, 3, 5]]
+    layers = np.dstack([*map(np.asarray, (source.image, source.labels))]).transpose(2, 0, 1)[
+        [0, 1, 2, 3, 5]
+    ]
     *colours, hair, opacity = (
         ndimage.map_coordinates(layer, places, np.float32, order=1) / 255 for layer in layers
     )

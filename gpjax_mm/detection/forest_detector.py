@@ -56,7 +56,7 @@ class ForestDetector:
         windows = Windows.at(channels, all_cells(LANDMARK_CELLS, LANDMARK_CELLS), reach)
         odds = np.stack([forest.cascade(windows, 100) for forest in self.landmarks]).clip(-12)
         layers = map(Image.fromarray, odds.reshape(-1, LANDMARK_CELLS, LANDMARK_CELLS))
-        maps = [layer.resize((MAP_SIZE,) * 2, Image.Resampling.BICUBIC) for layer in layers]
+        maps = [layer.resize((MAP_SIZE, MAP_SIZE), Image.Resampling.BICUBIC) for layer in layers]
         covers = self.cover_maps(image, square)
         return Candidate(square, float(probability), expit(np.array(maps)), **covers)
 
@@ -98,7 +98,7 @@ def search(
         odds = forest.cascade(Windows.at(channels, grid[inside], forest.reach), 30)
         side = step * level.side * OBJECT_CELLS / cells
         for best in np.argsort(-odds)[:30]:
-            square = Square(*(step * centres[inside[best]]).tolist(), side, level.angle)
-            found.append((square, float(odds[best])))
+            x, y = (step * centres[inside[best]]).tolist()
+            found.append((Square(x, y, side, level.angle), float(odds[best])))
     found.sort(key=lambda each: -each[1])
     return [found[row] for row in distinct([square for square, _ in found], count)]

@@ -93,8 +93,8 @@ class NetworkDetector:
             return None
         square = square._replace(angle=float(np.angle(np.diff(as_complex(rough[_EYES]))[0])))
         places = square.places(rough)
-        centre = square.pixels((places.min(axis=0) + places.max(axis=0)) / 2).tolist()
-        square = Square(*centre, _MARGIN * square.side * np.ptp(places, axis=0).max(), square.angle)
+        x, y = square.pixels((places.min(axis=0) + places.max(axis=0)) / 2).tolist()
+        square = Square(x, y, _MARGIN * square.side * np.ptp(places, axis=0).max(), square.angle)
         (plain, first), (flipped, second) = (
             self.vertices(image, square, mirrored=mirrored) for mirrored in (False, True)
         )

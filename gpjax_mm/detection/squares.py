@@ -15,7 +15,7 @@ def as_complex(points: Real[np.ndarray, "*batch 2"]) -> Complex[np.ndarray, "*ba
 
 
 def as_points(numbers: Complex[np.ndarray, "*batch"]) -> Float[np.ndarray, "*batch 2"]:
-    return np.stack([numbers.real, numbers.imag], axis=-1)
+    return np.stack([np.real(numbers), np.imag(numbers)], axis=-1)
 
 
 def as_image(pixels: Real[np.ndarray, "height width 3"]) -> Image.Image:
@@ -88,7 +88,7 @@ class Square(NamedTuple):
 
 def distinct(squares: Sequence[Square], count: int, apart: float = 0.25) -> list[int]:
     """The first `count` that repeat no earlier one's place and size (overlap elimination)."""
-    x, y, side, _ = np.reshape(squares, (-1, 4)).T
+    x, y, side, _ = np.array(squares).reshape(-1, 4).T
     left, kept = np.arange(len(x)), []
     while len(left) and len(kept) < count:
         kept.append(best := int(left[0]))

@@ -133,15 +133,18 @@ def test_training_on_pictures_uses_their_landmarks_and_masks(
     photos.write_image("in/a.png", example.photo.pixels)
     photos.write_image("hair/a.png", np.float32(np.indices((96, 96))[0] < 25))
     photos.write_image("masks/a.png", np.float32(example.true_mask))
-    words = ["train-detector", "in", "-o", "d.npz", "--variants", "60", "--ids", "36", "45", "48"]
+    words = ["train-detector", "in", "-o", "d.npz", "--variants", "60", "--ids", "37", "46", "49"]
     assert run(words) == 2
-    mm.write_landmarks("in/a.json", example.true_landmarks)
+    truth = example.true_landmarks
+    from_one = [*(str(int(name) + 1) for name in truth.ids[:-1]), "68"]
+    mm.write_landmarks("in/a.json", mm.Landmarks(from_one, truth.points))
     assert run([*words, "nose", "--target-landmarks", "in"]) == 1
     assert "a.json: no landmark is named 'nose'" in capsys.readouterr().err
     assert (
-        run([*words, "54", "--target-landmarks", "in", "--hair", "hair", "--masks", "masks"]) == 0
+        run([*words, "55", "--target-landmarks", "in", "--hair", "hair", "--masks", "masks"]) == 0
     )
     found = detectors.read_detector("d.npz")(example.photo.pixels)
-    best, truth = found.candidates[0], example.true_landmarks.select(found.ids)
+    assert (found.ids, found.ibug) == (("36", "45", "48", "54"), True)
+    best, truth = found.candidates[0], truth.select(found.ids)
     assert np.median(np.linalg.norm(best.peaks() - truth.points, axis=1)) < 0.1 * EYES
     assert best.hair[:4, 30:42].mean() > 0.5 > best.hair[30:42, 30:42].mean()

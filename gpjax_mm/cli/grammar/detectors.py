@@ -18,5 +18,5 @@ def add_commands(command: AddCommand) -> None:
     add("--masks", **folder, help="the pictures' masks by stem, white on the object")
     add("--hair", **folder, help="the pictures' masks by stem, white on hair")
     variants = "altered copies to train on; time grows with them (default 3000)"
-    add("--variants", type=whole(30, 50_000), default=3000, metavar="N", help=variants)
+    add("--variants", type=whole(30, 12_000), default=3000, metavar="N", help=variants)
     add("--seed", **SEED)

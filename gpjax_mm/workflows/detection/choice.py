@@ -55,5 +55,6 @@ def chosen_detector(
         return detector, "networks"
     if choice is None:
         notify(_WITHOUT_NETWORKS)
-    is_shipped = choice is None or detector is face_forests()
-    return detector, "forests" if is_shipped else f"{choice.name} {digest(choice)[:12]}"
+    if choice is None or detector is face_forests():
+        return detector, "forests"
+    return detector, f"{choice.name} {digest(choice)[:12]}"

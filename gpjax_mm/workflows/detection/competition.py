@@ -14,6 +14,7 @@ import jax.random as jr
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray, Scalar
 
+from gpjax_mm.geometry.arrays import on_device
 from gpjax_mm.inference.laplace import Laplace
 from gpjax_mm.inference.metropolis import mh_init, mh_step, record
 from gpjax_mm.inference.proposals.data_driven import data_driven
@@ -61,13 +62,13 @@ def compete(
         return shares + np.isfinite(evidence)
     rows = np.resize(alive, _SLOTS * (1 if len(alive) <= _SLOTS else -(-len(alive) // 32) * 4))
     unused = np.where(np.arange(len(rows)) < len(alive), 0, -np.inf).astype(np.float32)
-    stacked = jax.tree.map(lambda *parts: np.array(parts), *(poses[row] for row in rows))
+    stacked = jax.tree.map(lambda *parts: np.array(parts), *(poses[row] for row in rows.tolist()))
     tables = Tables(*(np.asarray(field)[rows] for field in term.tables))  # pyright: ignore
     maps = dataclasses.replace(term, tables=tables._replace(log_weight=tables.log_weight + unused))
     gains = np.float32(evidence[rows] - evidence.max() - stacked.peak)
     start = poses[int(np.argmax(evidence))].around.mean
     found = compiled(_chain)(
-        maps, prior, _Poses(stacked.around, unused), gains, start, jr.key(seed)
+        maps, prior, _Poses(*on_device((stacked.around, unused))), gains, start, jr.key(seed)
     )
     shares[alive] = np.asarray(found)[: len(alive)]
     return shares

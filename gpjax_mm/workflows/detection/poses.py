@@ -9,7 +9,7 @@ from jaxtyping import Float, Scalar
 from scipy.spatial.transform import Rotation
 
 from gpjax_mm.detection.candidates import Candidate
-from gpjax_mm.detection.squares import Square, as_complex
+from gpjax_mm.detection.squares import Square
 from gpjax_mm.geometry.arrays import on_device
 from gpjax_mm.inference.gauss_newton import gauss_newton
 from gpjax_mm.inference.laplace import Laplace
@@ -87,10 +87,10 @@ def _blocks(
     square: Square, angles: Float[np.ndarray, "2"], factor: complex, shift: complex
 ) -> dict[str, np.ndarray]:
     factor = factor * square.factor + 1e-3
-    position = as_complex(square.pixels(np.array([shift.real, shift.imag])))
+    position = square.pixels(np.array([shift.real, shift.imag]))
     blocks = {
         "rotation": Rotation.from_euler("xyz", [*angles, -np.angle(factor)]).as_rotvec(),
-        "position": [position.real, position.imag],
+        "position": position,
         "scale": [np.log(abs(factor))],
         "distance": [USUAL_DISTANCE],
         "shape": [],

@@ -46,7 +46,7 @@ class Studio:
         self.normals = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-300)
         capacity = max(_FEWEST_TRIANGLES, 2 ** len(vectors).bit_length())
         self._table = on_device(
-            padded(np.float32((self.corners - self.centre) / self.radius), capacity)
+            padded(((self.corners - self.centre) / self.radius).astype("f4"), capacity)
         )
 
     def __call__(self, camera: Camera) -> Shot:

@@ -18,6 +18,7 @@ from gpjax_mm.geometry.landmarks import Landmarks
 from gpjax_mm.io.detectors import DETECTOR_SUFFIX, write_detector
 from gpjax_mm.io.files import blaming
 from gpjax_mm.io.images import IMAGE_SUFFIXES, read_image
+from gpjax_mm.models import anatomy
 from gpjax_mm.workflows.batch import landmark_files, require_writable
 from gpjax_mm.workflows.detection.renders import rendered_examples
 from gpjax_mm.workflows.inputs import Notify
@@ -59,21 +60,29 @@ def train_from_files(
     refuse_overwriting(inputs, [request.output])
     require_writable(request.output.parent)
     if all(source.suffix.lower() in IMAGE_SUFFIXES for source in sources):
-        ids, examples = _of_pictures(request, sources, notify)
+        known, ids, examples = _of_pictures(request, sources, notify)
     elif len(sources) == 1:
-        ids, examples = _of_model(request, sources[0], notify)
+        known, ids, examples = _of_model(request, sources[0], notify)
     else:
         raise UsageError("give pictures, or one model")
     backgrounds = [*map(_background, scenery[:: len(scenery) // _MOST_BACKGROUNDS + 1])]
     options = {"variants": request.variants, "seed": request.seed, "progress": progress}
-    detector = train_detector(examples, ids, backgrounds, **options)
+    detector = _numbered(train_detector(examples, ids, backgrounds, **options), known)
     write_detector(request.output, detector)
     return detector
 
 
+def _numbered(detector: ForestDetector, known: Landmarks) -> ForestDetector:
+    """A face's ids become iBUG numbers from 0, since files and models count them in both ways."""
+    numbers = {known.ids[row]: str(number) for number, row in anatomy.ibug_rows(known.ids).items()}
+    if not anatomy.understood(known.ids, known.points) or not numbers.keys() >= {*detector.ids}:
+        return detector
+    return dataclasses.replace(detector, ids=tuple(numbers[n] for n in detector.ids), ibug=True)
+
+
 def _background(path: Path) -> np.ndarray:
     image = as_image(read_image(path).pixels)
-    image.thumbnail((_BACKGROUND_SIZE,) * 2)
+    image.thumbnail((_BACKGROUND_SIZE, _BACKGROUND_SIZE))
     return np.asarray(image)
 
 
@@ -90,23 +99,23 @@ def _spread(landmarks: Landmarks) -> list[str]:
 
 def _of_model(
     request: TrainingRequest, path: Path, notify: Notify
-) -> tuple[Sequence[str], list[Example]]:
+) -> tuple[Landmarks, Sequence[str], list[Example]]:
     model = load_face_model(path, request.landmarks, notify)
     with blaming(path):
         if (known := model.shape.landmarks) is None:
             raise InputError("the model has no landmarks to detect; give --landmarks")
         ids = request.ids or _spread(known)
-        return ids, rendered_examples(model, ids, request.variants // 4, request.seed)
+        return known, ids, rendered_examples(model, ids, request.variants // 4, request.seed)
 
 
 def _of_pictures(
     request: TrainingRequest, pictures: Sequence[Path], notify: Notify
-) -> tuple[Sequence[str], list[Example]]:
+) -> tuple[Landmarks, Sequence[str], list[Example]]:
     if request.target_landmarks is None:
         raise UsageError("training on pictures needs their landmarks: give --target-landmarks")
     masks = (masks_by_stem(folder, pictures) for folder in (request.masks, request.hair))
     found = zip(pictures, landmark_files(request.target_landmarks, pictures), *masks, strict=True)
-    ids, examples = request.ids, []
+    landmarks, ids, examples = Landmarks((), np.empty((0, 2))), request.ids, []
     for picture, files, *layers in found:
         if len(files) > 1:
             raise InputError(f"{picture}: both {files[0]} and {files[1]} match it; keep one")
@@ -117,7 +126,7 @@ def _of_pictures(
             ids, pixels = ids or _spread(landmarks), read_image(picture).pixels
             with blaming(files[0]):
                 examples.append(_reduced(pixels, landmarks.select(ids).points[:, :2], layers))
-    return ids or (), examples
+    return landmarks, ids or (), examples
 
 
 def _reduced(
