@@ -9,9 +9,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from gpjax_mm.errors import InputError
-from gpjax_mm.models.memory import require_memory
+from gpjax_mm.io.limits import MAX_FILE_BYTES, check_size
 
 Handler = TypeVar("Handler")
+_LONGEST = 600
 
 
 @contextmanager
@@ -20,11 +21,13 @@ def blaming(path: str | Path) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{path}: {' '.join(str(error).split())}") from error
+        cause = " ".join(str(error).split())
+        # A library's message may quote much of a damaged file.
+        raise InputError(f"{path}: {cause[:_LONGEST]}{'...' * (len(cause) > _LONGEST)}") from error
 
 
 @contextmanager
-def reading(path: str | Path, kind: str) -> Iterator[Path]:
+def reading(path: str | Path, kind: str, limit: int = MAX_FILE_BYTES) -> Iterator[Path]:
     """Turn whatever a bad file raises into an `InputError` of one line, "<path>: <cause>"."""
     path = Path(path)
     # Damaged bytes make NumPy warn; the checks on what was read say more.
@@ -32,8 +35,9 @@ def reading(path: str | Path, kind: str) -> Iterator[Path]:
         try:
             if path.is_dir():
                 raise InputError(f"this is a folder, not a {kind}")
-            if path.stat().st_size == 0:
+            if (size := path.stat().st_size) == 0:
                 raise InputError("the file is empty")
+            check_size(f"this {kind}", size, limit)
             yield path
         except InputError:
             raise
@@ -49,10 +53,12 @@ def reading(path: str | Path, kind: str) -> Iterator[Path]:
             raise InputError(f"cannot be read: {error.strerror or error}") from error
         except KeyError as error:
             raise InputError(f"not a valid {kind}: it lacks {error}") from error
-        except (ValueError, TypeError, IndexError, AttributeError, OverflowError) as error:
-            raise InputError(f"not a valid {kind}: {error}") from error
-        except RuntimeError as error:  # HDF5's word for damage, and Python's for endless nesting.
+        except RecursionError as error:
+            raise InputError(f"not a valid {kind}: it is nested too deeply") from error
+        except RuntimeError as error:  # HDF5's word for damage.
             raise InputError(f"the {kind} is damaged: {error}") from error
+        except Exception as error:  # Each library has its own words for a bad file.
+            raise InputError(f"not a valid {kind}: {error}") from error
 
 
 def by_suffix(path: str | Path, handlers: Mapping[str, Handler], kind: str) -> Handler:
@@ -70,8 +76,3 @@ def read_text(path: Path) -> str:
 
 def read_json(path: Path) -> Any:
     return json.loads(read_text(path))
-
-
-def check_size(name: str, size: int) -> None:
-    """For arrays that the file's own size does not bound, such as compressed ones."""
-    require_memory(size, name, "the file is damaged, or needs a larger machine")

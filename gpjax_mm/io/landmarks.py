@@ -19,6 +19,7 @@ from gpjax_mm.io.landmark_formats import (
     tps,
 )
 from gpjax_mm.io.landmark_formats.stored import Specimen, check
+from gpjax_mm.io.limits import MAX_TEXT_BYTES
 
 
 def _parse_json(text: str) -> list[Specimen]:
@@ -68,7 +69,7 @@ def read_landmarks(path: str | Path, specimen: str | None = None) -> Landmarks:
 
 def read_specimens(path: str | Path) -> list[Specimen]:
     """Every landmark set of a file; only TPS has more than one."""
-    with reading(path, "landmark file") as file:
+    with reading(path, "landmark file", MAX_TEXT_BYTES) as file:
         parse = by_suffix(file, _PARSERS, "landmark file")
         if "\0" in (text := read_text(file)):
             raise InputError("this is not text: it holds NUL bytes; save it as UTF-8")

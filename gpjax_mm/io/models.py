@@ -1,5 +1,6 @@
 """Model files: statismo's layout, as HDF5 or as HDF5/JSON, and the Basel Face Model's."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import h5py
 
 from gpjax_mm.errors import InputError
-from gpjax_mm.io.atomic import atomic_path, write_bytes
+from gpjax_mm.io.atomic import write_bytes
 from gpjax_mm.io.files import blaming, by_suffix, read_json, reading
 from gpjax_mm.io.model_formats import basel, hdf5, hdf5_json, statismo
 from gpjax_mm.io.model_formats.statismo import StoredModel
@@ -69,8 +70,10 @@ def _fill(file: h5py.File, model: LowRankGP | FaceModel) -> None:
 
 
 def _write_hdf5(path: str | Path, model: LowRankGP | FaceModel) -> None:
-    with atomic_path(path) as temporary, h5py.File(temporary, "w") as file:
+    stream = io.BytesIO()  # HDF5 cannot close a file on a full disk.
+    with h5py.File(stream, "w") as file:
         _fill(file, model)
+    write_bytes(path, stream.getvalue())
 
 
 def _write_json(path: str | Path, model: LowRankGP | FaceModel) -> None:
@@ -87,7 +90,7 @@ def _opened(path: str | Path) -> Iterator[h5py.File]:
         # Scalismo also writes JSON under the name .h5, so the content decides.
         if h5py.is_hdf5(source):
             with h5py.File(source, "r", locking="best-effort") as file:
-                hdf5.refuse_external_links(file)
+                hdf5.check_links(file)
                 yield file
         elif b"{" in opening and b"\0" not in opening:
             with hdf5.in_memory() as file:

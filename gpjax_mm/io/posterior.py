@@ -1,5 +1,6 @@
 """Draws as the NetCDF file that ArviZ opens."""
 
+import io
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import h5netcdf
 import numpy as np
 from jaxtyping import Float
 
-from gpjax_mm.io.atomic import atomic_path
+from gpjax_mm.io.atomic import write_bytes
 
 FORMAT_VERSION = 1
 
@@ -30,13 +31,15 @@ def write_posterior(
     groups = {"posterior": blocks}
     if log_density is not None:
         groups["sample_stats"] = {"lp": log_density}
-    with atomic_path(path) as temporary, h5netcdf.File(temporary, "w") as file:
+    stream = io.BytesIO()  # HDF5 cannot close a file on a full disk.
+    with h5netcdf.File(stream, "w") as file:
         file.attrs.update(stated | stamp)
         for name, variables in groups.items():
             group = file.create_group(name)
             group.attrs.update(stated | stamp)
             for variable, values in variables.items():
                 _add_variable(group, variable, np.asarray(values))
+    write_bytes(path, stream.getvalue())
 
 
 def _add_variable(

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 from jaxtyping import Float, Real
@@ -11,11 +11,10 @@ from gpjax_mm.errors import InputError
 from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.io.files import reading
 from gpjax_mm.io.images import IMAGE_SUFFIXES, read_image
+from gpjax_mm.io.limits import MAX_TEXT_BYTES
 from gpjax_mm.io.meshes import read_mesh, read_vertex_colours
 
-_NAMES_A_TEXTURE = re.compile(
-    rb"^\s*(mtllib|comment\s+TextureFile)\s", re.MULTILINE | re.IGNORECASE
-)
+_NAMES_A_TEXTURE = re.compile(rb"^[ \t]*(mtllib|comment[ \t]+TextureFile)\s", re.MULTILINE | re.I)
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,8 @@ class Scan:
             raise InputError("a texture and its `uv` must be given together")
         if self.uv is not None and self.uv.shape != (wanted := (len(self.mesh.triangles), 3, 2)):
             raise InputError(f"the texture's coordinates have shape {self.uv.shape}, not {wanted}")
+        if self.uv is not None and not np.isfinite(self.uv).all():
+            raise InputError("the texture's coordinates hold NaN or infinite values")
 
     @property
     def is_coloured(self) -> bool:
@@ -65,6 +66,30 @@ def _with_texture_beside(path: Path, mesh: Mesh) -> Scan | None:
         return Scan(mesh, uv=np.array(np.lib.format.open_memmap(file, "r"), float), texture=texture)
 
 
+@dataclass(frozen=True)
+class _Assets:
+    """What a scan may name: materials and pictures, in its own folder or below it.
+
+    trimesh takes an error here for a missing texture.
+    """
+
+    folder: Path
+
+    def get(self, name: str) -> bytes:
+        root, given = self.folder.resolve(), PureWindowsPath(name.strip())
+        # A path from the machine that made the scan stands for the file of that name beside it.
+        for path in ((root / each).resolve() for each in (given.as_posix(), given.name)):
+            if path.is_relative_to(root) and path.is_file():
+                if path.suffix.lower() == ".mtl":
+                    with reading(path, "material file", MAX_TEXT_BYTES):
+                        return path.read_bytes()
+                read_image(path)  # Holds it to our formats and size.
+                return path.read_bytes()
+        raise FileNotFoundError(name)
+
+    __getitem__ = get
+
+
 def _with_named_texture(path: Path) -> Scan | None:
     if path.suffix.lower() not in (".obj", ".ply"):
         return None
@@ -73,7 +98,7 @@ def _with_named_texture(path: Path) -> Scan | None:
             return None
         import trimesh
 
-        loaded = trimesh.load_mesh(file, process=False)
+        loaded = trimesh.load_mesh(file, process=False, resolver=_Assets(file.parent))
         uv, material = (getattr(loaded.visual, name, None) for name in ("uv", "material"))
         image = getattr(material, "image", None) or getattr(material, "baseColorTexture", None)
         # A tiny picture stands in for a texture whose file is missing.

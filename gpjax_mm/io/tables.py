@@ -44,6 +44,17 @@ def write_csv(path: str | Path, rows: Sequence[Mapping[str, Any]]) -> None:
 def _cell(value: Any) -> Any:
     value = plain(value)
     if isinstance(value, list):
-        value = "; ".join(map(str, value))
+        value = "; ".join(_words(v) if isinstance(v, dict | list) else str(v) for v in value)
+    elif isinstance(value, dict):
+        value = _words(value)
     # The apostrophe stops a spreadsheet from running the text as a formula.
     return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
+
+
+def _words(value: Any) -> str:
+    """A record as "height 4.9, centre (1, 2, 3)", for a reader; the JSON has all the digits."""
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {_words(item)}" for key, item in value.items())
+    if isinstance(value, list):
+        return f"({', '.join(map(_words, value))})"
+    return f"{value:z.6g}" if isinstance(value, float) else str(value)

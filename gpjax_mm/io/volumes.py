@@ -1,14 +1,18 @@
 """NIfTI images, label maps and displacement fields."""
 
 import gzip
+import logging
 import math
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import nibabel
 import numpy as np
+from nibabel.arrayproxy import ArrayProxy
 from nibabel.filebasedimages import ImageFileError
+from nibabel.openers import ImageOpener
 from nibabel.spatialimages import HeaderDataError
 
 from gpjax_mm.errors import InputError
@@ -23,8 +27,12 @@ MAX_VOXELS = 512**3
 RAS_TO_LPS = np.array([-1, -1, 1], np.float32)
 
 _MILLIMETRES = {1: 1000.0, 3: 0.001}  # By the header's code: metres and microns.
+_MOST_GZIP_GAIN = 1032
 _VECTOR, _RAS_DISPLACEMENT = 1007, 1006
 _WHOLE = 0.05  # Labels that were stored as scaled integers are this near to whole numbers.
+
+# nibabel prints each error before it raises it, without the file's name.
+logging.getLogger("nibabel.global").addFilter(lambda record: record.levelno < logging.ERROR)
 
 
 @dataclass(frozen=True)
@@ -44,7 +52,11 @@ class StoredVolume:
     def values(self) -> np.ndarray:
         """With the header's scaling applied; integers stay integers if it has none."""
         try:
-            values = np.asarray(self.image.dataobj).reshape(self.shape)
+            with ImageOpener(self.image.get_filename()) as stream:
+                proxy: Any = self.image.dataobj
+                layout = proxy.shape, proxy.dtype, proxy.offset, proxy.slope, proxy.inter
+                values = np.asarray(ArrayProxy(stream, layout, mmap=False)).reshape(self.shape)
+                stream.read(2**20)  # gzip tests its checksum only at the end.
         except (EOFError, OSError, zlib.error) as error:
             raise InputError("the voxels are cut off or damaged") from error
         return np.ascontiguousarray(values, values.dtype.newbyteorder("="))
@@ -69,6 +81,9 @@ def read_header(path: str | Path) -> StoredVolume:
             raise InputError(
                 f"the shape is {tuple(shape)}; the limit is 1 to {MAX_VOXELS:,} voxels"
             )
+        room = file.stat().st_size * (_MOST_GZIP_GAIN if file.suffix.lower() == ".gz" else 1)
+        if math.prod(shape) * np.dtype(image.get_data_dtype()).itemsize > room:
+            raise InputError(f"the voxels are cut off: the header declares {tuple(shape)} of them")
         grid = Grid((shape[0], shape[1], shape[2]), _in_millimetres(image, image.affine))
         if not grid.voxel_volume > 1e-3 * grid.spacing.prod() or not np.isfinite(grid.centre).all():
             raise InputError("the header gives the voxels no volume, or no place")

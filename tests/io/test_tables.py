@@ -16,3 +16,13 @@ def test_csv_keeps_text_as_text_and_numbers_as_numbers(tmp_path):
     write_csv(tmp_path / "a.csv", rows)
     found = list(csv.reader((tmp_path / "a.csv").read_text().splitlines()))
     assert found == [["name", "value", "notes"], ["'=1+1", "-1.5", ""], ["", "", "a; b,c"]]
+
+
+def test_records_and_matrices_become_readable_cells(tmp_path):
+    lesions = [{"centre": np.array([1.0, -2.5, 1 / 3]), "height": 5.0}, {"height": -1.25}]
+    write_csv(tmp_path / "a.csv", [{"lesions": lesions, "motions": [np.eye(2)] * 2, "none": []}])
+    assert list(csv.reader((tmp_path / "a.csv").read_text().splitlines()))[1] == [
+        "centre (1, -2.5, 0.333333), height 5; height -1.25",
+        "((1, 0), (0, 1)); ((1, 0), (0, 1))",
+        "",
+    ]

@@ -7,7 +7,7 @@ from gpjax_mm.io.landmark_formats.stored import Entry, Specimen, collect, parse_
 from gpjax_mm.io.landmark_formats.table import parse_table
 
 _IBUG_HEADER = re.compile(r"n_points\s*:\s*(\d+)\s*\{", re.IGNORECASE)
-_IDAV_HEADER = re.compile(r"version\s+[\d.,]+\s*\n\s*(\d+)[ \t]*$", re.IGNORECASE | re.MULTILINE)
+_IDAV_HEADER = re.compile(r"version\s+[\d.,]+[^\S\n]*\n\s*(\d+)[ \t]*$", re.I | re.MULTILINE)
 
 
 def parse(text: str) -> list[Specimen]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise, takewhile
+from itertools import dropwhile, pairwise, takewhile
 from typing import NamedTuple
 
 from gpjax_mm.errors import InputError
@@ -104,8 +104,7 @@ def _without_header(rows: list[Row], separator: str) -> tuple[_Columns, list[Row
         raise InputError("no line holds coordinates; expected rows such as id,x,y,z")
     margin = min(next(i for i, field in enumerate(row.fields) if field) for row in numeric)
     width = min(max(len(row.fields) for row in numeric), margin + 4)
-    while _is_title(rows[0], width, separator):
-        rows = rows[1:]
+    rows = list(dropwhile(lambda row: _is_title(row, width, separator), rows))
     leading = [row.field(margin) for row in rows]
     named = width - margin == 4 or (width - margin == 3 and not any(map(is_number, leading)))
     if width - margin == 3 and _counts_up(leading):

@@ -9,6 +9,7 @@ from jaxtyping import Float
 
 from gpjax_mm.errors import InputError
 from gpjax_mm.geometry.mesh import Mesh
+from gpjax_mm.io.limits import check_count
 from gpjax_mm.io.mesh_formats.cells import Cells
 from gpjax_mm.io.mesh_formats.stored import StoredMesh, compact_vertices, find_space, title
 from gpjax_mm.io.mesh_formats.text import as_text, parse_numbers
@@ -20,6 +21,7 @@ _CODES = {
     **{"int64": "q", "uint64": "Q", "float": "f", "double": "d", "float32": "f", "float64": "d"},
 }
 CHANNELS = ("red", "green", "blue")
+_COUNTED = {"vertex": "vertices", "face": "faces"}
 _TYPE_OF_SIZE = {1: "uchar", 4: "float", 8: "double"}
 _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 
@@ -39,11 +41,14 @@ class _Element(NamedTuple):
 def parse(data: bytes) -> StoredMesh:
     if not as_text(data[:64]).lstrip().lower().startswith("ply"):
         raise InputError('not a PLY file: it does not start with "ply"')
-    end = re.search(rb"[\r\n]\s*end_header[ \t]*(\r\n|\r|\n|\Z)", data)
+    end = re.search(rb"[\r\n][ \t]*end_header[ \t]*(\r\n|\r|\n|\Z)", data)
     if not end:
         raise InputError("the file is cut off within its header")
     header, body = as_text(data[: end.start()]), data[end.end() :]
     encoding, elements = _parse_header(header)
+    for element in elements:
+        if element.name in _COUNTED:
+            check_count(element.records, _COUNTED[element.name])
     if encoding == "ascii":  # Read from here on as a binary file of doubles.
         body = parse_numbers(as_text(body)).tobytes()
     tables, offset = {}, 0

@@ -9,6 +9,7 @@ from jaxtyping import Float, Real
 
 from gpjax_mm.errors import InputError
 from gpjax_mm.geometry.mesh import Mesh, Space
+from gpjax_mm.io.limits import check_count
 from gpjax_mm.io.mesh_formats.cells import CellKind, Cells, triangulate
 
 _FLOAT32_ERROR_LIMIT = 1e-6  # Of the mesh's extent.
@@ -25,13 +26,16 @@ class StoredMesh:
         count = len(self.vertices)
         if count == 0:
             raise InputError("the file holds no vertices")
+        check_count(count, "vertices")
         if not (finite := np.isfinite(self.vertices)).all():
             bad = np.flatnonzero(~finite.all(axis=1))
             raise InputError(
                 f"NaN or infinite coordinates in {len(bad)} of {count} vertices, "
                 f"first in vertex {bad[0]} (counting from 0)"
             )
-        for _, corners in self.cells.values():
+        for sizes, corners in self.cells.values():
+            check_count(len(sizes), "faces")
+            check_count(len(corners), "face corners")
             valid = (corners >= 0) & (corners < count) & (corners == np.floor(corners))
             if not valid.all():
                 raise InputError(

@@ -9,7 +9,7 @@ from jaxtyping import Float, Int, Real
 from gpjax_mm.errors import InputError
 
 _NOT_A_NUMBER = re.compile(
-    r"(?<!\S)(?![-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf)(?!\S))\S+", re.IGNORECASE
+    r"(?<!\S)(?![-+]?(?:(?:\d++\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf)(?!\S))\S+", re.IGNORECASE
 )
 
 

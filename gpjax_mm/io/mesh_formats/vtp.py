@@ -4,6 +4,8 @@ import base64
 import lzma
 import re
 import zlib
+from collections import defaultdict
+from itertools import pairwise
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
@@ -12,7 +14,7 @@ from jaxtyping import Float, Real
 
 from gpjax_mm.errors import InputError
 from gpjax_mm.geometry.mesh import Mesh
-from gpjax_mm.io.files import check_size
+from gpjax_mm.io.limits import check_count
 from gpjax_mm.io.mesh_formats.cells import CellKind, Cells
 from gpjax_mm.io.mesh_formats.stored import StoredMesh, compact_vertices, find_space
 from gpjax_mm.io.mesh_formats.text import as_text, parse_numbers
@@ -43,9 +45,11 @@ class _Document:
             self.root = ElementTree.fromstring(markup + (b"</VTKFile>" if marker else b""))
         except (ElementTree.ParseError, LookupError) as error:
             raise InputError(f"the file is cut off or is not VTK XML: {error}") from error
-        self.offsets = {int(e.attrib["offset"]) for e in self.root.iterfind(".//*[@offset]")}
+        starts = sorted({int(e.attrib["offset"]) for e in self.root.iterfind(".//*[@offset]")})
+        self.ends = dict(pairwise([*starts, self.appended.rfind(b"</Appended")]))
 
-    def array(self, parent: Element, query: str) -> Real[np.ndarray, " n"]:
+    def array(self, parent: Element, query: str, most: int) -> Real[np.ndarray, " n"]:
+        """Compressed data is not unpacked if it holds more than `most` numbers."""
         if (element := parent.find(query)) is None:
             raise InputError(f"not valid VTK polydata: it lacks {query}")
         if element.get("format", "ascii") == "ascii":
@@ -54,16 +58,16 @@ class _Document:
             stored = _from_base64((element.text or "").encode())
         else:
             start = int(element.attrib["offset"])
-            later = [offset for offset in self.offsets if offset > start]
-            stored = self.appended[start : min(later, default=self.appended.rfind(b"</Appended"))]
+            stored = self.appended[start : self.ends[start]]
             stored = stored if self.appended_raw else _from_base64(stored)
-        return np.frombuffer(self._unpack(stored), self._dtype(element.attrib["type"]))
+        dtype = self._dtype(element.attrib["type"])
+        return np.frombuffer(self._unpack(stored, most * dtype.itemsize), dtype)
 
     def _dtype(self, name: str) -> np.dtype:
         order = ">" if self.root.get("byte_order") == "BigEndian" else "<"
         return np.dtype("uint8" if name == "String" else name.lower()).newbyteorder(order)
 
-    def _unpack(self, stored: bytes) -> bytes:
+    def _unpack(self, stored: bytes, room: int) -> bytes:
         """The bytes of an array, without the sizes that precede them."""
         word = self._dtype(self.root.get("header_type", "UInt32"))
         first = int(np.frombuffer(stored, word, 1)[0])
@@ -72,16 +76,14 @@ class _Document:
         if compressor not in _DECOMPRESSORS:
             raise InputError(f"{compressor} is not supported; save with ZLib or no compression")
         header = np.frombuffer(stored, word, 3 + first)
-        blocks, block_size, _, *sizes = header.tolist()
-        check_size("a compressed array", blocks * block_size)
         parts, start = [], header.nbytes
-        for size in sizes:
+        for size in header[3:].tolist():
             decompressor = _DECOMPRESSORS[compressor]()
             try:
-                parts.append(decompressor.decompress(stored[start : start + size], block_size + 1))
+                parts.append(decompressor.decompress(stored[start : start + size], room + 1))
             except (zlib.error, lzma.LZMAError) as error:
                 raise InputError(f"compressed data is damaged: {error}") from error
-            if not decompressor.eof:
+            if (room := room - len(parts[-1])) < 0 or not decompressor.eof:
                 raise InputError("compressed data is cut off or larger than it declares")
             start += size
         return b"".join(parts)
@@ -96,31 +98,40 @@ def parse(data: bytes) -> StoredMesh:
     document = _Document(data)
     if not (pieces := document.root.findall("PolyData/Piece")):
         raise InputError(f"this file holds {document.root.get('type', 'other XML')}, not polydata")
-    vertices = np.empty((0, 3))
-    cells: dict[CellKind, Cells] = {}
+    check_count(sum(_declared(piece, "Points") for piece in pieces), "vertices")
+    check_count(sum(_declared(piece, tag) for piece in pieces for tag in _KINDS), "faces")
+    points, point_count, corner_count = [np.empty(0)], 0, 0
+    parts: dict[CellKind, list[Cells]] = defaultdict(list)
     for piece in pieces:
         for tag, kind in _KINDS.items():
-            if count := int(piece.get(f"NumberOf{tag}", 0)):
-                ends = document.array(piece, f"{tag}/*[@Name='offsets']")
-                _check_count(tag, len(ends), count)
-                corners = document.array(piece, f"{tag}/*[@Name='connectivity']")
-                more = Cells.from_ends(ends, corners.astype(float) + len(vertices))
-                if kind in cells:
-                    more = Cells(*map(np.concatenate, zip(cells[kind], more, strict=True)))
-                cells[kind] = more
-        if count := int(piece.attrib["NumberOfPoints"]):
-            coordinates = document.array(piece, "Points/*")
-            _check_count("coordinates", len(coordinates), 3 * count)
-            vertices = np.concatenate([vertices, coordinates.reshape(-1, 3)])
+            if count := _declared(piece, tag):
+                ends = _exactly(document, piece, f"{tag}/*[@Name='offsets']", count, tag)
+                total = max(int(ends[-1]), 0)
+                check_count(corner_count := corner_count + total, "face corners")
+                corners = document.array(piece, f"{tag}/*[@Name='connectivity']", total)
+                parts[kind].append(Cells.from_ends(ends, corners.astype(float) + point_count))
+        if count := _declared(piece, "Points"):
+            points.append(_exactly(document, piece, "Points/*", 3 * count, "coordinates"))
+            point_count += count
+    cells = {k: Cells(*map(np.concatenate, zip(*each, strict=True))) for k, each in parts.items()}
     query, tag = "PolyData/FieldData/*[@Name='SPACE']", ""
     if document.root.find(query) is not None:
-        tag = as_text(document.array(document.root, query).astype(np.uint8).tobytes())
-    return StoredMesh(vertices, cells, find_space(f"SPACE={tag}"))
+        tag = as_text(document.array(document.root, query, 256).astype(np.uint8).tobytes())
+    return StoredMesh(np.concatenate(points).reshape(-1, 3), cells, find_space(f"SPACE={tag}"))
 
 
-def _check_count(name: str, found: int, declared: int) -> None:
-    if found != declared:
-        raise InputError(f"the file holds {found:,} {name} and declares {declared:,}")
+def _declared(piece: Element, tag: str) -> int:
+    if (count := int(piece.get(f"NumberOf{tag}", 0))) < 0:
+        raise InputError(f"the file declares {count} {tag}")
+    return count
+
+
+def _exactly(
+    document: _Document, piece: Element, query: str, declared: int, name: str
+) -> Real[np.ndarray, " declared"]:
+    if len(values := document.array(piece, query, declared)) != declared:
+        raise InputError(f"the file holds {len(values):,} {name} and declares {declared:,}")
+    return values
 
 
 def encode(mesh: Mesh, **scalars: Float[np.ndarray, " n"]) -> bytes:

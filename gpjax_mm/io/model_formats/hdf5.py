@@ -10,18 +10,22 @@ from jaxtyping import Real
 from numpy.typing import DTypeLike
 
 from gpjax_mm.errors import InputError
-from gpjax_mm.io.files import check_size
+from gpjax_mm.io.limits import LIMITS, check_count, check_size
 
 
 def in_memory() -> h5py.File:
     return h5py.File(io.BytesIO(), "w")
 
 
-def refuse_external_links(file: h5py.File) -> None:
-    def name_if_external(name: str, link: object) -> str | None:
-        return name if isinstance(link, h5py.ExternalLink) else None
+def check_links(file: h5py.File) -> None:
+    """HDF5 walks a tree by recursion, so one that is deep enough would end the process."""
 
-    if name := file.visititems_links(name_if_external):
+    def name_if_bad(name: str, link: object) -> str | None:
+        is_deep = name.count("/") > LIMITS["levels of groups"]
+        return name if is_deep or isinstance(link, h5py.ExternalLink) else None
+
+    if name := file.visititems_links(name_if_bad):
+        check_count(name.count("/"), "levels of groups")
         raise InputError(f"{name} is a link to another file, which is never followed")
 
 
@@ -33,9 +37,17 @@ def dataset(group: h5py.Group, name: str) -> h5py.Dataset:
     if found.external or found.is_virtual:
         raise InputError(f"{name} is stored in another file, which is never read")
     check_size(name, found.nbytes)
-    if found.size and not found.id.get_storage_size():
-        raise InputError(f"{name} was declared but never written")
+    if found.size and not _is_written(found):
+        raise InputError(f"{name} was declared but never written, or only in part")
     return found
+
+
+def _is_written(found: h5py.Dataset) -> bool:
+    """HDF5 reads what was never stored as zeros."""
+    if found.chunks is None:
+        return found.id.get_storage_size() >= found.nbytes
+    grid = (-(-length // chunk) for length, chunk in zip(found.shape, found.chunks, strict=True))
+    return found.id.get_num_chunks() >= math.prod(grid)
 
 
 def numbers(group: h5py.Group, name: str, dtype: DTypeLike = np.float64) -> Real[np.ndarray, "..."]:

@@ -8,6 +8,7 @@ import h5py
 import numpy as np
 
 from gpjax_mm.errors import InputError
+from gpjax_mm.io.limits import check_count
 from gpjax_mm.io.model_formats.hdf5 import as_string
 
 _HARD_LINK = "H5L_TYPE_HARD"
@@ -38,6 +39,7 @@ def fill(file: h5py.File, document: dict[str, Any]) -> None:
             if link.get("class") != _HARD_LINK:
                 raise InputError(f"{link.get('title')} is a link of a kind that is never followed")
             title, key = link["title"], (link["collection"], link["id"])
+            check_count(f"{group.name}/{title}".strip("/").count("/"), "levels of groups")
             child = document[link["collection"]][link["id"]]
             if key in built:
                 group[title] = built[key]
@@ -54,7 +56,9 @@ def _decode(item: dict[str, Any]) -> np.ndarray | None:
     if value is None or kind not in ("H5T_STRING", "H5T_FLOAT", "H5T_INTEGER"):
         return None
     if kind == "H5T_STRING":
-        return np.char.encode(np.array(value, str), "utf-8")
+        # A model needs no list of strings, and NumPy would pad each to the longest.
+        texts = np.array(value, object)
+        return np.char.encode(texts.astype(str), "utf-8") if texts.size == 1 else None
     single = "F32" in item["type"]["base"]
     values = np.array(value, np.float32 if single else np.float64)
     return values.reshape(item["shape"].get("dims", values.shape))

@@ -6,6 +6,7 @@ from jaxtyping import Real
 
 from gpjax_mm.errors import InputError
 from gpjax_mm.geometry.mesh import Mesh
+from gpjax_mm.io.limits import check_count
 from gpjax_mm.io.mesh_formats import vtk
 from gpjax_mm.io.mesh_formats.cells import CellKind, Cells, share_faces
 from gpjax_mm.io.mesh_formats.stored import StoredMesh
@@ -27,6 +28,7 @@ def read(model: h5py.Group) -> StoredMesh:
     elif "representer/points" not in model and "representer/reference" in model:  # Version 0.8.
         return vtk.parse(hdf5.dataset(model, "representer/reference")[()].tobytes())
     else:
+        check_count(hdf5.dataset(model, "representer/points").size // 3, "vertices")
         points = hdf5.numbers(model, "representer/points").T
         has_cells = "representer/cells" in model
         cells = hdf5.numbers(model, "representer/cells").T if has_cells else np.empty((0, 3))

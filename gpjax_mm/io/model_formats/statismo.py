@@ -14,6 +14,7 @@ from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.io.files import blaming
 from gpjax_mm.io.landmark_formats import scalismo, tlms
 from gpjax_mm.io.landmark_formats.stored import check
+from gpjax_mm.io.limits import check_count
 from gpjax_mm.io.mesh_formats.stored import StoredMesh
 from gpjax_mm.io.model_formats import extension, hdf5, representer
 from gpjax_mm.models.low_rank import LowRankGP
@@ -86,6 +87,7 @@ def _dimensions(group: h5py.Group, count: int) -> tuple[int, int]:
             f"the sizes do not agree: {count} points, mean {mean.shape}, "
             f"pcaBasis {basis.shape}, pcaVariance {variances.shape}"
         )
+    check_count(variances.size, "modes")
     return mean.size // count, basis.shape[1]
 
 
@@ -115,6 +117,7 @@ def _read_landmarks(file: h5py.File) -> Landmarks | None:
 
 def write(file: h5py.Group, model: LowRankGP) -> None:
     """Types and shapes are those that Scalismo insists on; statismo's extras are there too."""
+    check_count(model.rank, "modes")
     mean, noise = np.asarray(model.mean, np.float64), np.array([model.noise_variance], np.float64)
     basis = np.asarray(model.basis, np.float32).reshape(mean.size, model.rank)
     variances = np.einsum("ir,ir->r", basis, basis, dtype=np.float64).astype(np.float32)
