@@ -7,7 +7,12 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
+from typing import Any
+
+import shtab
 
 from gpjax_mm.cli.grammar import detectors, photos, surfaces, volumes
 from gpjax_mm.cli.options import OUTPUT, AddOption
@@ -20,10 +25,20 @@ def _parser() -> argparse.ArgumentParser:
         description="Fit probabilistic morphable models, and say how sure the fit is.",
         epilog="Exit status: 0 when all is done, 1 when an input failed, 2 for a wrong call.",
     )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {version('gpjax-mm')}")
+    shtab.add_argument_to(parser, "--completion", help="print a script that completes commands")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str) -> AddOption:
-        return commands.add_parser(name, help=summary, description=summary).add_argument
+        own = commands.add_parser(name, help=summary, description=summary)
+
+        def add(*names: str, **option: Any) -> argparse.Action:
+            action = own.add_argument(*names, **option)
+            if action.type is Path:
+                vars(action)["complete"] = shtab.FILE
+            return action
+
+        return add
 
     add = command("demo", "fit small built-in examples")
     add("-o", "--output", **OUTPUT | {"required": False, "default": Path("gpjax-mm-demo")})
@@ -44,8 +59,11 @@ def run(arguments: Sequence[str] | None = None) -> int:
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
+    except BrokenPipeError:
+        raise
     except OSError as error:
-        print(f"error: {error.filename or options.command}: {error.strerror}", file=sys.stderr)
+        culprit = error.filename or options.command
+        print(f"error: {culprit}: {error.strerror or error}", file=sys.stderr)
         return 1
 
 
@@ -56,9 +74,13 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = run()
+        sys.stdout.flush()
         gc.freeze()  # Spares a last collection on exit.
         sys.exit(status)
+    except BrokenPipeError:  # The reader has had enough, as `head` does.
+        os._exit(141)
     except KeyboardInterrupt:
         print("\ninterrupted: finished results are kept; the same command resumes", file=sys.stderr)
-        sys.stdout.flush()
+        with suppress(OSError):  # Ctrl-C also ends the program that reads our output.
+            sys.stdout.flush()
         os._exit(130)  # A normal exit would wait for the fits that are under way.

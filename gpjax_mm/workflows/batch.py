@@ -4,7 +4,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,8 @@ from gpjax_mm.workflows.folders import (
     digest,
     folders_for,
     owner,
+    replacing,
+    stage_of,
     stored_record,
 )
 from gpjax_mm.workflows.paths import expand, refuse_overwriting, stem_of
@@ -118,7 +120,7 @@ def run_jobs(
     """Yield each job's outcome as it ends. A fault in one job leaves the others alone.
 
     `work` computes a result and returns a function that writes it, as some of `files`, and gives
-    its summary. The summary is removed first and written last, so it marks a finished folder.
+    its summary. The folder of its job is a stage, so that a failed write spares an earlier result.
     """
 
     def finish(job: Job) -> Outcome:
@@ -128,15 +130,14 @@ def run_jobs(
         stamp = {"format_version": FORMAT_VERSION, "inputs": inputs, "settings": settings}
         stored = stored_record(folder / SUMMARY)
         is_done = stored == stored | stamp and stored.get("files") == _sizes(folder, files)
-        write = None if is_done else work(job)
+        write = None if is_done else work(replace(job, folder=stage_of(folder)))
         claim(folder, job.source, inputs["target"])
         if write is None:
             return Outcome(folder.name, str(job.source), _figures(stored), kept=True)
-        for file in (SUMMARY, *files):
-            (folder / file).unlink(missing_ok=True)
-        summary = write()
-        origin = {"source": str(job.source.resolve()), "files": _sizes(folder, files)}
-        write_json(folder / SUMMARY, summary | origin | stamp)
+        with replacing(folder, files) as stage:
+            summary = write()
+            origin = {"source": str(job.source.resolve()), "files": _sizes(stage, files)}
+            write_json(stage / SUMMARY, summary | origin | stamp)
         return Outcome(folder.name, str(job.source), summary)
 
     def run(job: Job) -> Outcome:
@@ -145,7 +146,7 @@ def run_jobs(
         except InputError as error:
             cause = str(error)
         except OSError as error:
-            cause = f"cannot write {job.folder}: {error.strerror}"
+            cause = f"cannot write {job.folder}: {error.strerror or error}"
         except Exception as error:  # Such as running out of memory; the next target may fit.
             cause = f"{type(error).__name__}: {' '.join(str(error).split())}"
         is_named = any(cause.startswith(str(path)) for path in job.inputs.values())

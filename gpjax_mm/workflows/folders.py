@@ -1,11 +1,15 @@
-"""Which folder each target's results go to, so that none overwrites what is not its own."""
+"""Which folder each target's results go to, so that none overwrites what it should not."""
 
 import hashlib
 import json
+import shutil
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock, Timeout
 
 from gpjax_mm.errors import InputError
 from gpjax_mm.io.tables import write_json
@@ -14,10 +18,13 @@ from gpjax_mm.workflows.paths import stem_of
 SUMMARY, REPORT = "summary.json", "report.html"
 TABLE, INDEX = "summary.csv", "index.html"
 _OWNER = ".target.json"  # Written before any result, so it marks half-written folders too.
+_LOCK, _STAGE = ".gpjax-mm.lock", ".gpjax-mm.partial"
 
 
 def digest(path: Path) -> str:
     try:
+        if path.exists() and not (path.is_file() or path.is_dir()):  # It may never end.
+            raise InputError(f"{path}: this is a pipe or a device, not a file")
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError as error:
@@ -43,6 +50,44 @@ def claim(folder: Path, source: Path, source_digest: str) -> None:
         write_json(folder / _OWNER, record)
 
 
+@contextmanager
+def locked(output: Path) -> Iterator[None]:
+    """Keep other runs out of the folder. The system frees the lock when its process dies."""
+    try:
+        held = FileLock(output / _LOCK).acquire(blocking=False)
+    except Timeout as error:
+        raise InputError(
+            f"{output}: another run is writing to this folder; wait for it, or choose another"
+        ) from error
+    with held:
+        yield
+
+
+def stage_of(folder: Path) -> Path:
+    """Where a new result is written: on the same disk, and under the name that its page shows."""
+    return folder / _STAGE / folder.name
+
+
+@contextmanager
+def replacing(folder: Path, files: Collection[str]) -> Iterator[Path]:
+    """Yield the stage, whose content replaces `files` and the summary if the block succeeds.
+
+    The summary is removed first and moved last, so it marks a finished folder.
+    """
+    stage = stage_of(folder)
+    shutil.rmtree(stage.parent, ignore_errors=True)  # What a killed run left.
+    try:
+        yield stage
+        for file in (SUMMARY, *files):
+            (folder / file).unlink(missing_ok=True)
+        for new in sorted(filter(Path.is_file, stage.rglob("*")), key=(stage / SUMMARY).__eq__):
+            place = folder / new.relative_to(stage)
+            place.parent.mkdir(exist_ok=True)
+            new.replace(place)
+    finally:
+        shutil.rmtree(stage.parent, ignore_errors=True)
+
+
 def folders_for(sources: Sequence[Path], output: Path, files: Collection[str]) -> list[Path]:
     """A folder named by each stem, or by more of the path where that name is taken.
 
@@ -58,7 +103,7 @@ def folders_for(sources: Sequence[Path], output: Path, files: Collection[str]) -
     options = [candidates(source) for source in sources]
     uses = Counter(name.casefold() for names in options for name in names[1:])
     stems = Counter(names[0].casefold() for names in options)
-    stems.update(["", ".", "..", TABLE, INDEX])
+    stems.update(["", ".", "..", TABLE, INDEX, _LOCK])
 
     def choose(source: Path, names: list[str]) -> Path:
         for rank, name in enumerate(names[:-1]):
