@@ -44,7 +44,7 @@ def report(title, fitter, files):
 
 
 def no_faces(fitter, count=54):
-    rng, flagged = np.random.default_rng(1), 0
+    rng, flagged = np.random.default_rng(2), 0
     points = mm.read_landmarks(LONDON[0].with_suffix(".json")).select(FIVE).points
     for _ in range(count):
         placed = (points - points.mean(axis=0)) * rng.uniform(0.5, 1.2) + SIZE / 2

@@ -90,9 +90,23 @@ def occlusion(model):
         print(covered, np.mean(rows, axis=0).round(2), flush=True)
 
 
+def near(model):
+    """A wide lens at 25 cm, with the default camera."""
+    fitter, rows = photos.PhotoFitter(model, samples=0), []
+    for seed, name in enumerate(SCANS * 3):
+        shot = shoot(head(name), 15 * (seed // 2), 20 + seed, distance=250)
+        fit = fitter(shot.photo, shot.clicked)
+        errors = (
+            abs(fit.summary["yaw"] - shot.angles[0]),
+            shape_error(fit.mesh.vertices, shot.truth),
+        )
+        rows.append([*errors, fit.summary["distance"], not fit.summary["warnings"]])
+    print("25 cm: yaw error, shape mm, distance, good", np.mean(rows, axis=0), np.array(rows)[:, 2])
+
+
 if __name__ == "__main__":
     mm.enable_compilation_cache()
     np.set_printoptions(suppress=True, linewidth=120)
-    for part in (by_yaw, slides, occlusion):
+    for part in (by_yaw, slides, occlusion, near):
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             part(ict_model("identity"))

@@ -4,7 +4,6 @@ import dataclasses
 import json
 import re
 
-import equinox as eqx
 import h5py
 import jax
 import numpy as np
@@ -15,7 +14,9 @@ from scipy.spatial.transform import Rotation
 import gpjax_mm as mm
 from gpjax_mm import photos
 from gpjax_mm.cli.main import run
+from gpjax_mm.inference.metropolis import mh_init, mh_run
 from gpjax_mm.inference.residuals import AbstractResidualTerm
+from gpjax_mm.workflows.compilation import compiled
 from gpjax_mm.workflows.photo.example import write_photo_example
 from gpjax_mm.workflows.photo.trial import finished
 
@@ -185,7 +186,7 @@ def test_the_right_start_beats_a_false_one(fitter, example, fit):
 def test_the_anchored_jacobian_is_that_of_its_residuals(fitter, example, fit):
     trial = fitter.trial(example.photo, fit.params, fit.scene.terms.terms[-1:])
     term = finished(trial, fitter.settings).estimate.posterior.terms[-2]
-    both = eqx.filter_jit(lambda t, p: (t.linearise(p), AbstractResidualTerm.linearise(t, p)))
+    both = compiled(lambda t, p: (t.linearise(p), AbstractResidualTerm.linearise(t, p)))
     (_, ours), (_, automatic) = both(term, fit.params)
     for name, block in automatic.items():
         np.testing.assert_allclose(np.reshape(ours[name], block.shape), block, atol=2e-3, rtol=1e-3)
@@ -205,7 +206,7 @@ def test_without_a_background_model_the_face_shrinks(fit):
     terms.append(
         photos.CollectivePixels(face, view, canvas._replace(visible=fit.labels[..., 0]), 0.1)
     )
-    density = eqx.filter_jit(lambda term, scale: term(fit.params | {"scale": scale}))
+    density = compiled(lambda term, scale: term(fit.params | {"scale": scale}))
     zooms = np.linspace(-0.6, 0.3, 10, dtype=np.float32)
     best = [max(zooms, key=lambda z: density(term, fit.params["scale"] + z)) for term in terms]
     np.testing.assert_allclose(best, [-0.6, 0, 0, 0], atol=1e-6)
@@ -216,7 +217,7 @@ def test_the_light_regression_is_the_lights_conditional_with_its_true_ratio(fit)
     pixels = photos.IndependentPixels(scene.face, scene.view, scene.canvas, weight=0.002)
     prior = photos.LightPrior(exposure=np.ones(3, np.float32))
 
-    @eqx.filter_jit
+    @compiled
     def step(pixels, key):
         moved, log_ratio = photos.LightRegression(pixels, prior)(key, fit.params)
         return (pixels + prior)(moved) - (pixels + prior)(fit.params), log_ratio
@@ -225,6 +226,27 @@ def test_the_light_regression_is_the_lights_conditional_with_its_true_ratio(fit)
     gains, ratios = np.transpose([step(pixels, jax.random.key(seed)) for seed in range(4)])
     assert np.ptp(gains) > 2
     np.testing.assert_allclose(gains, -ratios, atol=0.02)
+
+
+def test_the_thesis_chain_climbs_towards_the_mode(fit):
+    scene = fit.scene
+    pixels = photos.IndependentPixels(scene.face, scene.view, scene.canvas)
+    prior = photos.LightPrior(exposure=np.ones(3, np.float32))
+    start = fit.params | {
+        "light": np.float32(prior.mean).ravel(),
+        "position": fit.params["position"] + 4,
+    }
+    proposal = photos.block_walk(start, photos.LightRegression(pixels, prior), scene.terms)
+    posterior = scene.terms + prior + pixels
+
+    def walk(posterior, proposal):
+        return mh_run(
+            posterior, proposal, mh_init(posterior, proposal, jax.random.key(0), start, 400), 400
+        )
+
+    state, _, densities = compiled(walk)(posterior, proposal)
+    assert densities[-1] > densities[0] + 1000
+    assert np.abs(state.params["position"] - fit.params["position"]).max() < 3
 
 
 def test_landmarks_in_two_calibrated_cameras_give_the_pose(fitter):

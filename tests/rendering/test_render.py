@@ -10,6 +10,7 @@ from trimesh.creation import icosphere
 from gpjax_mm.photos import Camera, ColourTransform, lamp, render
 from gpjax_mm.rendering.light import WHITE_LIGHT, irradiance
 from gpjax_mm.rendering.render import fragments
+from gpjax_mm.workflows.compilation import compiled
 
 SIZE = (40, 56)
 TRIANGLES = np.arange(3 * 60).reshape(-1, 3)
@@ -76,7 +77,7 @@ def test_gradients_agree_with_finite_differences_and_a_sphere_has_no_cracks():
         albedo, light = rng.random(sphere.vertices.shape), rng.normal(size=(9, 3))
         inputs = np.array(sphere.vertices), albedo, CAMERA, light, ColourTransform(0.9, 0.7, 0.1)
         leaves, tree = jax.tree.flatten(jax.tree.map(np.array, inputs))
-        evaluate = jax.jit(jax.value_and_grad(lambda x: draw(tree.unflatten(x)), has_aux=True))
+        evaluate = compiled(jax.value_and_grad(lambda x: draw(tree.unflatten(x)), has_aux=True))
         (_, rendering), gradients = jax.device_get(evaluate(leaves))
         for index, gradient in enumerate(gradients):
             step = 1e-7 * rng.normal(size=gradient.shape)
