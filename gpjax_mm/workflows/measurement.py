@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
@@ -102,27 +102,33 @@ class Shapes:
         return Interval.of(values, level)
 
 
+def _sizes(
+    vertices: Float[np.ndarray, "count n 3"], triangles: Int[np.ndarray, "m 3"]
+) -> Float[np.ndarray, "2 count"]:
+    """The area and the volume of each shape."""
+    columns = np.ascontiguousarray((vertices - vertices[:, :1]).transpose(2, 1, 0))
+    a, b, c = (columns.take(corner, axis=1) for corner in triangles.T)
+    vectors = np.cross(b - a, c - a, axis=0)
+    areas = np.sqrt(np.einsum("dmc,dmc->mc", vectors, vectors)).sum(axis=0) / 2
+    return np.stack([areas, np.abs(np.einsum("dmc,dmc->c", a, vectors)) / 6])
+
+
 def area(mesh: Mesh) -> float:
-    vectors = mesh.area_vectors()
-    return float(np.sqrt(np.einsum("md,md->m", vectors, vectors)).sum())
+    return float(_sizes(mesh.vertices[None], mesh.triangles)[0, 0])
 
 
 def volume(mesh: Mesh) -> float:
     """Of a closed mesh whose triangles all face the same side."""
-    corners = mesh.vertices[mesh.triangles[:, 0]] - mesh.vertices.mean(axis=0)
-    return abs(float(np.vdot(corners, mesh.area_vectors()))) / 3
+    return float(_sizes(mesh.vertices[None], mesh.triangles)[1, 0])
 
 
 def size_intervals(
-    ensemble: Ensemble, fit: Mesh, nodes: Carried, coarse: Mesh, *, is_closed: bool
+    ensemble: Ensemble, fit: Mesh, nodes: Carried, coarse: Int[np.ndarray, "m 3"], *, is_closed: bool
 ) -> dict[str, Interval]:
-    """Area and volume of the fit, each varying as it does on the coarse mesh."""
-    meshes = [coarse.with_vertices(points) for points in ensemble.each(nodes)]
-    intervals = {}
-    for function in (area, volume)[: 1 + is_closed]:
-        values = np.array(list(map(function, meshes)))
-        intervals[function.__name__] = Interval.of(values * (function(fit) / values[0]))
-    return intervals
+    """Area and volume of the fit, each varying as it does on the `coarse` triangles."""
+    rough = _sizes(np.array(list(ensemble.each(nodes))), coarse)
+    values = rough / rough[:, :1].clip(1e-300) * _sizes(fit.vertices[None], fit.triangles)
+    return dict(zip(("area", "volume")[: 1 + is_closed], map(Interval.of, values), strict=False))
 
 
 def landmark_intervals(

@@ -25,7 +25,7 @@ Pivot = tuple[Float[Array, "1 3"], Float[Array, "1 3 rank"]]
 def pivoted(
     template: Template, target: Surface | Patch, landmarks: LandmarkTerm | None, mode: Mode
 ) -> tuple[Template, LandmarkTerm | None, Mode, Pivot]:
-    """The same posterior, with `translation` the place of the middle of an anchored mode's matches."""
+    """The same posterior, with `translation` the place of the middle of the anchors."""
     model, params = template.full.model, mode.params
     assert isinstance(model, CoarseModel)
     nodes = model.triangles[mode.anchors[1]].ravel()

@@ -59,7 +59,7 @@ class Placer:
             self.feet = locate(self.surface, self.landmarks.mean)
         coarse = jax.device_get(solver.template.full.model)
         self.nodes = Carried(np.asarray(coarse.vertices), np.asarray(coarse.basis))
-        self.coarse = Mesh(coarse.vertices, coarse.triangles)
+        self.coarse = np.asarray(coarse.triangles)
 
     def shape(self, solution: Solution) -> Mesh:
         """In the frame of the mean."""

@@ -64,5 +64,5 @@ def _within(
     for block in row_blocks(len(points), 3 * root.shape[1]):
         spread = (basis[block].reshape(-1, rank) @ shape_root).reshape(-1, 3, root.shape[1])
         spread += (homogeneous[block] @ affine).reshape(spread.shape)
-        covariances[block] = np.einsum("nic,njc->nij", spread, spread)
+        covariances[block] = np.vecdot(spread[:, :, None], spread[:, None])
     return matrix @ covariances @ matrix.T
