@@ -19,9 +19,9 @@ from gpjax_mm.geometry.gaps import Gaps
 from gpjax_mm.geometry.sampling import sample_surface, space_filling_order
 from gpjax_mm.likelihoods.pose import orientation
 from gpjax_mm.workflows.compilation import compiled
-from gpjax_mm.workflows.fit import find_mode
 from gpjax_mm.workflows.parallel import single_threaded_blas
-from gpjax_mm.workflows.template import centred
+from gpjax_mm.workflows.surface.fit import find_mode
+from gpjax_mm.workflows.surface.template import centred
 
 PEER_POINTS = 1024  # As many as ours uses. With 4,096 it is several times slower.
 PRIOR_WEIGHT = {"lambda_regularization": 1.0}  # The prior as it is; 0.1, the default, does worse.

@@ -68,16 +68,16 @@ from .models.low_rank import LowRankGP
 from .models.metrics import compactness, generalisation, specificity
 from .models.pca import pca_model, pca_of_values
 from .models.regions import fading_weights
-from .workflows.align import align
 from .workflows.compilation import enable_compilation_cache
-from .workflows.example import example_bone
-from .workflows.fit import fit
-from .workflows.fit_files import save_fit
-from .workflows.fit_many import fit_many
-from .workflows.fit_surface import SurfaceFitter, fit_surface
-from .workflows.measurement import area, volume
-from .workflows.partial_fit import align_part
-from .workflows.template import prepare_model
+from .workflows.surface.align import align
+from .workflows.surface.example import example_bone
+from .workflows.surface.files import save_fit
+from .workflows.surface.fit import fit
+from .workflows.surface.fit_many import fit_many
+from .workflows.surface.fitter import SurfaceFitter, fit_surface
+from .workflows.surface.measurement import area, volume
+from .workflows.surface.partial_fit import align_part
+from .workflows.surface.template import prepare_model
 
 __all__ = [
     "AbstractStep",

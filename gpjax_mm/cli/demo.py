@@ -7,10 +7,10 @@ from pathlib import Path
 from gpjax_mm.cli.fit import fit_and_print
 from gpjax_mm.cli.fit_image import fit_images_and_print
 from gpjax_mm.cli.register import register_and_print
-from gpjax_mm.workflows.example import write_example
-from gpjax_mm.workflows.fit_files import FitRequest
 from gpjax_mm.workflows.photo.example import write_photo_example
 from gpjax_mm.workflows.photo.files import PhotoRequest
+from gpjax_mm.workflows.surface.example import write_example
+from gpjax_mm.workflows.surface.files import FitRequest
 from gpjax_mm.workflows.volume.example import write_example as write_volume_example
 from gpjax_mm.workflows.volume.files import RegisterRequest
 

@@ -8,7 +8,7 @@ from gpjax_mm.cli.batch import follow
 from gpjax_mm.cli.terminal import note
 from gpjax_mm.report.fit_page import COLUMNS, fit_page
 from gpjax_mm.workflows.compilation import enable_compilation_cache
-from gpjax_mm.workflows.fit_files import FitRequest, fit_jobs, plan
+from gpjax_mm.workflows.surface.files import FitRequest, fit_jobs, plan
 
 
 def run(options: Namespace) -> int:

@@ -10,7 +10,7 @@ from gpjax_mm.report.numbers import decimals_to_resolve
 from gpjax_mm.report.packing import pack_floats
 from gpjax_mm.report.rendering import render
 from gpjax_mm.report.scene import ViewFrame, colouring, display_mesh
-from gpjax_mm.workflows.results import SurfaceFit
+from gpjax_mm.workflows.surface.result import SurfaceFit
 
 COLUMNS = {"mean_distance": "Mean distance", "hausdorff": "Hausdorff", "median_sd": "Median sd"}
 

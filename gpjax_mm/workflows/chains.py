@@ -14,9 +14,16 @@ from gpjax_mm.workflows.compilation import compiled
 from gpjax_mm.workflows.parallel import cores, thread_pool
 from gpjax_mm.workflows.results import Draws
 
+CHAINS = 4
 # Every length is made of pieces of this size, so that one compiled program serves them all.
 _PIECE = 10
 _LAPLACE_DRAWS = 200
+
+
+def chain_layout(samples: int) -> tuple[int, int]:
+    """Chains and draws for each: at least two chains, so an odd request gets one draw more."""
+    chains = CHAINS if samples % CHAINS == 0 else 2
+    return chains, -(-samples // chains)
 
 
 class _Chain:

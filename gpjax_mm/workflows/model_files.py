@@ -39,7 +39,7 @@ def build_model(
     else:
         names = [str(path) for path in paths]
         if register:
-            from gpjax_mm.workflows.registration import register_meshes
+            from gpjax_mm.workflows.surface.registration import register_meshes
 
             meshes, names, points = register_meshes(meshes, names, points, notify, mirror=mirror)
         model = pca_model(

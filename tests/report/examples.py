@@ -6,7 +6,8 @@ import trimesh
 from gpjax_mm.geometry.landmarks import Landmarks
 from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.models.low_rank import LowRankGP
-from gpjax_mm.workflows.results import Draws, SurfaceFit
+from gpjax_mm.workflows.results import Draws
+from gpjax_mm.workflows.surface.result import SurfaceFit
 
 HOSTILE = '=1+1 <b>é</script><img src="x">{{ 7 }}'
 

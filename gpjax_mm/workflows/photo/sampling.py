@@ -10,9 +10,8 @@ from gpjax_mm.inference.laplace import Laplace
 from gpjax_mm.inference.metropolis import MHState, mh_init
 from gpjax_mm.inference.proposals.icp import ICP
 from gpjax_mm.inference.terms import Params
-from gpjax_mm.workflows.chains import laplace_draws, run_chains
+from gpjax_mm.workflows.chains import chain_layout, laplace_draws, run_chains
 from gpjax_mm.workflows.compilation import compiled
-from gpjax_mm.workflows.fit import chain_layout
 from gpjax_mm.workflows.photo.climb import Estimate
 from gpjax_mm.workflows.results import Draws
 

@@ -19,7 +19,7 @@ from gpjax_mm.inference.terms import Params
 from gpjax_mm.likelihoods.volume.intensity import IntensityTerm
 from gpjax_mm.likelihoods.volume.landmarks import LandmarkPairs
 from gpjax_mm.models.volume import Field, Matrices
-from gpjax_mm.workflows.fit import chain_layout
+from gpjax_mm.workflows.chains import chain_layout
 from gpjax_mm.workflows.parallel import cores, thread_pool
 from gpjax_mm.workflows.results import Draws
 from gpjax_mm.workflows.volume.deform import metric_of

@@ -15,12 +15,13 @@ from gpjax_mm.io.landmarks import write_landmarks
 from gpjax_mm.io.meshes import MESH_SUFFIXES, read_mesh, write_mesh
 from gpjax_mm.io.posterior import write_posterior
 from gpjax_mm.workflows import batch
-from gpjax_mm.workflows.fit_surface import SurfaceFitter
 from gpjax_mm.workflows.folders import REPORT, digest
 from gpjax_mm.workflows.inputs import Notify, detected_landmarks, landmarks_on, load_model
 from gpjax_mm.workflows.parallel import cores, single_threaded_blas
 from gpjax_mm.workflows.paths import expand
-from gpjax_mm.workflows.results import Outcome, SurfaceFit
+from gpjax_mm.workflows.results import Outcome
+from gpjax_mm.workflows.surface.fitter import SurfaceFitter
+from gpjax_mm.workflows.surface.result import SurfaceFit
 
 _FILES = ("fit.ply", "target.ply", "landmarks.json", "posterior.nc", REPORT)
 _OPTIONS = ("mirror", "samples", "seed", "partial", "pathology", "detail", "model_error")

@@ -11,10 +11,10 @@ from jaxtyping import Array, ArrayLike, Float, Scalar
 from gpjax_mm.geometry.closest_point import Surface
 from gpjax_mm.geometry.patch import Patch
 from gpjax_mm.inference.gauss_newton import gauss_newton, regularised_cholesky
-from gpjax_mm.inference.terms import Params, Posterior, entries_of
+from gpjax_mm.inference.terms import Params, Posterior, as_params, entries_of
 from gpjax_mm.likelihoods.landmarks import LandmarkTerm
 from gpjax_mm.likelihoods.matched_surface import AbstractSurfaceTerm, Anchors
-from gpjax_mm.workflows.template import Template
+from gpjax_mm.workflows.surface.template import Template
 
 # Shares of the root of the area.
 NOISE_FLOOR = 0.0015  # What the coarse mesh and the basis resolve.
@@ -68,7 +68,7 @@ class Stage(NamedTuple):
 def start_at(params: Params, noise: ArrayLike, handedness: ArrayLike) -> Mode:
     size = sum(block.size for block in params.values())
     noise, side, gain, scale = (jnp.asarray(value, float) for value in (noise, handedness, 0, 1))
-    return Mode(params, noise, side, gain, scale, jnp.zeros((size, size)))
+    return Mode(as_params(params), noise, side, gain, scale, jnp.zeros((size, size)))
 
 
 def climb(

@@ -12,12 +12,12 @@ from gpjax_mm.geometry.patch import Patch
 from gpjax_mm.inference.residuals import Jacobian, Residuals
 from gpjax_mm.likelihoods.surface import REACH
 from gpjax_mm.workflows.compilation import compiled
-from gpjax_mm.workflows.frame import Frame
-from gpjax_mm.workflows.mode import Mode
-from gpjax_mm.workflows.overlap import Overlap
-from gpjax_mm.workflows.partial_fit import settle
-from gpjax_mm.workflows.solver import Solution
-from gpjax_mm.workflows.template import Template
+from gpjax_mm.workflows.surface.frame import Frame
+from gpjax_mm.workflows.surface.mode import Mode
+from gpjax_mm.workflows.surface.overlap import Overlap
+from gpjax_mm.workflows.surface.partial_fit import settle
+from gpjax_mm.workflows.surface.solver import Solution
+from gpjax_mm.workflows.surface.template import Template
 
 _RADII = (0.025, 0.04, 0.065, 0.1)  # Shares of the root of the model's area.
 _SAMPLES, _STRIDE = 2048, 2
@@ -70,7 +70,7 @@ def describe_lesions(
     swellings: Sequence[Swelling], overlap: Overlap, frame: Frame
 ) -> tuple[list[dict[str, Any]], Int[np.ndarray, " n"], Bool[np.ndarray, " n"]]:
     """A record for each, their numbers at the healthy fit's vertices, and where it saw no scan."""
-    field, heights = overlap.field, overlap.offsets.heights * overlap.offsets.seen
+    field, heights = overlap.field, overlap.deviation
     on_scan = frame.enter(field.moved(heights).vertices)
     records, labels, ignored = [], np.zeros(len(heights), int), np.zeros(len(heights), bool)
     for number, swelling in enumerate(swellings, 1):

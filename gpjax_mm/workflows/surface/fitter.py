@@ -15,15 +15,16 @@ from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.geometry.point_cloud import as_scan
 from gpjax_mm.models.generic import generic_model
 from gpjax_mm.models.low_rank import LowRankGP
-from gpjax_mm.workflows import verdict
-from gpjax_mm.workflows.measurement import Ensemble, as_figures
-from gpjax_mm.workflows.overlap import Overlap
 from gpjax_mm.workflows.parallel import single_threaded_blas
-from gpjax_mm.workflows.pathology import describe_lesions, without_lesions
-from gpjax_mm.workflows.placer import Placer
-from gpjax_mm.workflows.results import SurfaceFit
-from gpjax_mm.workflows.solver import Solution, Solver
-from gpjax_mm.workflows.surface_draws import draw
+from gpjax_mm.workflows.surface import verdict
+from gpjax_mm.workflows.surface.draws import draw
+from gpjax_mm.workflows.surface.measurement import Ensemble, as_figures
+from gpjax_mm.workflows.surface.overlap import Overlap
+from gpjax_mm.workflows.surface.pathology import describe_lesions, without_lesions
+from gpjax_mm.workflows.surface.placer import Placer
+from gpjax_mm.workflows.surface.result import SurfaceFit
+from gpjax_mm.workflows.surface.solver import Solution, Solver
+from gpjax_mm.workflows.verdict import chain_doubts, landmark_doubts
 
 
 class _Attempt(NamedTuple):
@@ -100,10 +101,7 @@ class SurfaceFitter:
         placed = placer.place(solution, ensemble, components, detail)
         fields = {"observed": overlap.observed & ~ignored, "outlier": overlap.outlier}
         if self.pathology:
-            fields |= {
-                "lesion": labels,
-                "deviation": overlap.offsets.heights * overlap.offsets.seen,
-            }
+            fields |= {"lesion": labels, "deviation": overlap.deviation}
         fields = {name: values[placer.stand_in] for name, values in fields.items()}
         scan, mesh = solution.scan, placed.mesh
         distances = overlap.scan(mesh.vertices).distances, locate(mesh, scan.vertices).distances
@@ -111,15 +109,13 @@ class SurfaceFitter:
         gaps = Gaps(*distances, mesh.vertex_areas(), scan.vertex_areas())
         if solution.is_partial:
             gaps = gaps.among(fields["observed"], scan_outlier < 0.5)
-
-        if solution.is_partial:
             doubts += verdict.placement_doubts(solution, placed.sd, overlap)
             is_expected = self.partial or len(pieces) > 1 or lesions
             doubts += [] if is_expected else verdict.part_doubts(overlap)
         doubts += verdict.lesion_doubts(lesions) + verdict.unit_doubts(frame.scale)
         if landmarks is not None:
             doubts += self._landmark_doubts(solution, landmarks)
-        doubts += verdict.chain_doubts(draws)
+        doubts += chain_doubts(draws)
         summary = {
             "verdict": "doubtful" if doubts else "good",
             "mean_distance": gaps.mean,
@@ -162,22 +158,19 @@ class SurfaceFitter:
     def _judge(self, solution: Solution) -> _Attempt:
         mode, overlap = solution.mode, self.placer.overlap(solution)
         coefficients = np.asarray(mode.params["shape"] / mode.prior_sds(self.solver.template))
-        misfits = verdict.shape_doubts(
-            self.placer.surface, self.placer.shape(solution), coefficients
-        )
-        if solution.is_partial:
-            return _Attempt(solution, overlap, misfits or verdict.overlap_doubts(overlap))
-        return _Attempt(
-            solution, overlap, misfits + verdict.surface_doubts(overlap.gaps, overlap.noise)
-        )
+        shape = self.placer.shape(solution)
+        misfits = verdict.shape_doubts(self.placer.surface, shape, coefficients)
+        if not solution.is_partial:
+            misfits += verdict.surface_doubts(overlap.gaps, overlap.noise)
+        elif not misfits:
+            misfits = verdict.overlap_doubts(overlap)
+        return _Attempt(solution, overlap, misfits)
 
     def _landmark_doubts(self, solution: Solution, observed: Landmarks) -> list[str]:
         assert solution.landmarks is not None and self.model.landmarks is not None
         term = dataclasses.replace(solution.landmarks, handedness=solution.mode.handedness)
         sds = np.linalg.norm(term.offsets(solution.mode.params), axis=1)
-        return verdict.landmark_doubts(self.model.landmarks.ids, sds) + verdict.line_doubts(
-            observed
-        )
+        return landmark_doubts(self.model.landmarks.ids, sds) + verdict.line_doubts(observed)
 
 
 def fit_surface(

@@ -19,10 +19,10 @@ from gpjax_mm.likelihoods.landmarks import LandmarkTerm
 from gpjax_mm.likelihoods.surface import REACH, SAMPLES
 from gpjax_mm.models.low_rank import LowRankGP
 from gpjax_mm.workflows.compilation import compiled
-from gpjax_mm.workflows.mode import Mode, Stage, climb, start_at
 from gpjax_mm.workflows.parallel import thread_pool
-from gpjax_mm.workflows.partial_align import PartialAligner, distinct, probe_places
-from gpjax_mm.workflows.template import Template, as_template
+from gpjax_mm.workflows.surface.mode import Mode, Stage, climb, start_at
+from gpjax_mm.workflows.surface.partial_align import PartialAligner, distinct, probe_places
+from gpjax_mm.workflows.surface.template import Template, as_template
 
 _FINALISTS, START_NOISE = 6, 0.008
 # A candidate is given up when its log evidence is this far below the best, after each stage.

@@ -15,9 +15,9 @@ from gpjax_mm.geometry.closest_point import Surface, stack
 from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.models.low_rank import LowRankGP
 from gpjax_mm.workflows.compilation import compiled
-from gpjax_mm.workflows.fit import Fit, fit
 from gpjax_mm.workflows.parallel import cores, single_threaded_blas, thread_pool
-from gpjax_mm.workflows.template import Template, as_template
+from gpjax_mm.workflows.surface.fit import Fit, fit
+from gpjax_mm.workflows.surface.template import Template, as_template
 
 _ACCELERATOR_CHUNK = 32
 _SPLIT, _SHARED = PartitionSpec("targets"), PartitionSpec()

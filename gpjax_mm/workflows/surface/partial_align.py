@@ -13,7 +13,7 @@ from gpjax_mm.geometry.patch import Patch
 from gpjax_mm.geometry.point_pairs import PairTable
 from gpjax_mm.geometry.walk import rows_of
 from gpjax_mm.inference.gauss_newton import gauss_newton
-from gpjax_mm.inference.terms import Params
+from gpjax_mm.inference.terms import Params, as_params
 from gpjax_mm.likelihoods.coarse_model import CoarseModel
 from gpjax_mm.likelihoods.landmarks import LandmarkTerm
 from gpjax_mm.likelihoods.matched_surface import combine
@@ -21,7 +21,7 @@ from gpjax_mm.likelihoods.partial_surface import PartialSurfaceTerm
 from gpjax_mm.likelihoods.pose import UniformRotation
 from gpjax_mm.rotations import rotate
 from gpjax_mm.workflows.compilation import compiled
-from gpjax_mm.workflows.template import Level, Template, rough_level
+from gpjax_mm.workflows.surface.template import Level, Template, rough_level
 
 _TABLE_NODES, _NODES, _MODES = 512, 1024, 24
 _MOTIONS, _GLANCED, _SCANNED, _SAMPLES, _PROBES, _BATCH = 2**14, 128, 1024, 160, 16, 8
@@ -187,4 +187,4 @@ def _improve(
         others = posterior.where(lambda each: each is not term)
         return Candidates(end, facing, others(end) + term.gain(end), probe_places(whole, end))
 
-    return jax.vmap(improve)(starts.params, starts.facing)
+    return jax.vmap(improve)(as_params(starts.params), starts.facing)

@@ -13,7 +13,7 @@ from gpjax_mm.geometry.locate import locate
 from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.geometry.repair import repaired
 from gpjax_mm.geometry.topology import is_open
-from gpjax_mm.workflows.measurement import (
+from gpjax_mm.workflows.surface.measurement import (
     Carried,
     Ensemble,
     Interval,
@@ -22,9 +22,9 @@ from gpjax_mm.workflows.measurement import (
     size_intervals,
     turn,
 )
-from gpjax_mm.workflows.overlap import Overlap
-from gpjax_mm.workflows.solver import Solution, Solver
-from gpjax_mm.workflows.uncertainty import Component, covariances_of
+from gpjax_mm.workflows.surface.overlap import Overlap
+from gpjax_mm.workflows.surface.solver import Solution, Solver
+from gpjax_mm.workflows.surface.uncertainty import Component, covariances_of
 
 
 class Placed(NamedTuple):

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from gpjax_mm.geometry.landmarks import Landmarks
 from gpjax_mm.geometry.mesh import Mesh
-from gpjax_mm.workflows.frame import Frame
+from gpjax_mm.workflows.surface.frame import Frame
 
 _MOST_DRAWS, _BLOCK = 200, 20
 
@@ -123,7 +123,12 @@ def volume(mesh: Mesh) -> float:
 
 
 def size_intervals(
-    ensemble: Ensemble, fit: Mesh, nodes: Carried, coarse: Int[np.ndarray, "m 3"], *, is_closed: bool
+    ensemble: Ensemble,
+    fit: Mesh,
+    nodes: Carried,
+    coarse: Int[np.ndarray, "m 3"],
+    *,
+    is_closed: bool,
 ) -> dict[str, Interval]:
     """Area and volume of the fit, each varying as it does on the `coarse` triangles."""
     rough = _sizes(np.array(list(ensemble.each(nodes))), coarse)

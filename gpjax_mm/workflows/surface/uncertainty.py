@@ -9,9 +9,9 @@ from jaxtyping import Array, Float
 
 from gpjax_mm.likelihoods.pose import orientation
 from gpjax_mm.models.memory import row_blocks
-from gpjax_mm.workflows.measurement import Carried
-from gpjax_mm.workflows.mode import Mode
 from gpjax_mm.workflows.results import Draws
+from gpjax_mm.workflows.surface.measurement import Carried
+from gpjax_mm.workflows.surface.mode import Mode
 
 
 class Component(NamedTuple):

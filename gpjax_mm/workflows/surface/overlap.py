@@ -48,6 +48,11 @@ class Overlap:
         return outlier_probability(gaps, _VERTEX_NOISE * self.noise, self.size)
 
     @property
+    def deviation(self) -> Float[np.ndarray, " n"]:
+        """The scan's height above each vertex, and zero where it is missing."""
+        return self.offsets.heights * self.offsets.seen
+
+    @property
     def observed_share(self) -> float:
         """Of the fit's area."""
         return float(np.average(self.observed, weights=self.gaps.fit_areas))

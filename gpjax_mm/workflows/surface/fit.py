@@ -16,11 +16,12 @@ from gpjax_mm.inference.proposals.icp import ICP, icp_metric
 from gpjax_mm.inference.terms import Params, Posterior
 from gpjax_mm.likelihoods.landmarks import LandmarkTerm
 from gpjax_mm.models.low_rank import LowRankGP
-from gpjax_mm.workflows.align import search_pose
-from gpjax_mm.workflows.mode import Mode, Stage, anchored, climb, start_at
-from gpjax_mm.workflows.template import Template, as_template, centred
+from gpjax_mm.workflows.chains import chain_layout
+from gpjax_mm.workflows.surface.align import search_pose
+from gpjax_mm.workflows.surface.mode import Mode, Stage, anchored, climb, start_at
+from gpjax_mm.workflows.surface.template import Template, as_template, centred
 
-CHAINS, WARMUP = 4, 50
+WARMUP = 50
 # The mirror image must gain this much log density, or a symmetric object would pick at random.
 MIRROR_MARGIN = 30.0
 # The last two are for a model whose own error must be estimated.
@@ -57,12 +58,6 @@ def start_chain(proposal: ICP, approximation: Laplace, key: PRNGKeyArray) -> MHS
     """Each chain starts at its own draw from the approximation, so that R-hat has power."""
     start_key, chain_key = jr.split(key)
     return mh_init(proposal.posterior, proposal, chain_key, approximation.sample(start_key), WARMUP)
-
-
-def chain_layout(samples: int) -> tuple[int, int]:
-    """Chains and draws for each: at least two chains, so an odd request gets one draw more."""
-    chains = CHAINS if samples % CHAINS == 0 else 2
-    return chains, -(-samples // chains)
 
 
 class Fit(NamedTuple):

@@ -16,8 +16,8 @@ from gpjax_mm.likelihoods.coarse_model import CoarseModel
 from gpjax_mm.likelihoods.landmarks import LandmarkTerm
 from gpjax_mm.likelihoods.pose import orientation
 from gpjax_mm.rotations import rotate
-from gpjax_mm.workflows.mode import Mode
-from gpjax_mm.workflows.template import Template
+from gpjax_mm.workflows.surface.mode import Mode
+from gpjax_mm.workflows.surface.template import Template
 
 Pivot = tuple[Float[Array, "1 3"], Float[Array, "1 3 rank"]]
 

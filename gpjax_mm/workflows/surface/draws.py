@@ -11,16 +11,16 @@ from scipy.special import softmax
 from gpjax_mm.errors import InputError
 from gpjax_mm.inference.laplace import Laplace
 from gpjax_mm.inference.proposals.icp import ICP
-from gpjax_mm.workflows.chains import laplace_draws, run_chains
+from gpjax_mm.workflows.chains import CHAINS, chain_layout, laplace_draws, run_chains
 from gpjax_mm.workflows.compilation import compiled
-from gpjax_mm.workflows.fit import CHAINS, WARMUP, approximate, chain_layout, start_chain
-from gpjax_mm.workflows.measurement import Carried
-from gpjax_mm.workflows.mode import anchored
-from gpjax_mm.workflows.pivot import pivoted
 from gpjax_mm.workflows.results import Draws
-from gpjax_mm.workflows.solver import Solution, Solver
-from gpjax_mm.workflows.template import Template
-from gpjax_mm.workflows.uncertainty import Component, covariance_root
+from gpjax_mm.workflows.surface.fit import WARMUP, approximate, start_chain
+from gpjax_mm.workflows.surface.measurement import Carried
+from gpjax_mm.workflows.surface.mode import anchored
+from gpjax_mm.workflows.surface.pivot import pivoted
+from gpjax_mm.workflows.surface.solver import Solution, Solver
+from gpjax_mm.workflows.surface.template import Template
+from gpjax_mm.workflows.surface.uncertainty import Component, covariance_root
 
 # Draws for each chain at which convergence is checked by default.
 _LENGTHS = (200, 250, 300, 400, 500, 700, 1000)

@@ -18,14 +18,14 @@ from gpjax_mm.likelihoods.landmarks import LandmarkTerm
 from gpjax_mm.likelihoods.landmarks import landmarks as landmark_term
 from gpjax_mm.models.low_rank import LowRankGP
 from gpjax_mm.models.model_error import with_error_modes
-from gpjax_mm.workflows import pieces as assembly
 from gpjax_mm.workflows.compilation import compiled
-from gpjax_mm.workflows.fit import find_mode
-from gpjax_mm.workflows.frame import Frame
-from gpjax_mm.workflows.mode import Mode
-from gpjax_mm.workflows.partial_align import PartialAligner
-from gpjax_mm.workflows.partial_fit import PartialMode, partial_modes, settle
-from gpjax_mm.workflows.template import Template, prepare_model
+from gpjax_mm.workflows.surface import pieces as assembly
+from gpjax_mm.workflows.surface.fit import find_mode
+from gpjax_mm.workflows.surface.frame import Frame
+from gpjax_mm.workflows.surface.mode import Mode
+from gpjax_mm.workflows.surface.partial_align import PartialAligner
+from gpjax_mm.workflows.surface.partial_fit import PartialMode, partial_modes, settle
+from gpjax_mm.workflows.surface.template import Template, prepare_model
 
 RIVAL_MARGIN = 5.0  # A place with this much less log evidence than the best is still possible.
 SIDE_MARGIN = 15.0  # What a part's mirror image must gain, or lose, to settle its side.

@@ -9,9 +9,9 @@ from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.io.files import blaming
 from gpjax_mm.models.generic import generic_model
 from gpjax_mm.models.pca import pca_model
-from gpjax_mm.workflows.fit_surface import SurfaceFitter
 from gpjax_mm.workflows.inputs import Notify
 from gpjax_mm.workflows.parallel import cores, thread_pool
+from gpjax_mm.workflows.surface.fitter import SurfaceFitter
 
 
 class _Registered(NamedTuple):

@@ -15,7 +15,7 @@ from gpjax_mm.likelihoods.landmarks import LandmarkTerm
 from gpjax_mm.likelihoods.pose import UniformRotation
 from gpjax_mm.models.low_rank import LowRankGP
 from gpjax_mm.rotations import rotation_matrix, rotation_vector
-from gpjax_mm.workflows.template import Level, Template, as_template, centred
+from gpjax_mm.workflows.surface.template import Level, Template, as_template, centred
 
 _SPREAD_ROTATIONS, _SPREAD_STARTS, _FINALISTS = 256, 8, 2
 # Noise as a share of the root of the area, about what each level can reach.

@@ -11,11 +11,11 @@ from scipy.spatial.transform import Rotation
 
 from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.geometry.patch import prepare_patch
-from gpjax_mm.workflows.frame import Frame
-from gpjax_mm.workflows.measurement import Carried
-from gpjax_mm.workflows.mode import Mode, start_at
-from gpjax_mm.workflows.partial_fit import START_NOISE, PartialMode
-from gpjax_mm.workflows.template import Template
+from gpjax_mm.workflows.surface.frame import Frame
+from gpjax_mm.workflows.surface.measurement import Carried
+from gpjax_mm.workflows.surface.mode import Mode, start_at
+from gpjax_mm.workflows.surface.partial_fit import START_NOISE, PartialMode
+from gpjax_mm.workflows.surface.template import Template
 
 Motion = Float[np.ndarray, "4 4"]
 

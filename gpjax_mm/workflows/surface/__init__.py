@@ -1,0 +1,1 @@
+"""Fitting surface scans, whole or in part."""
