@@ -52,8 +52,8 @@ class StoredVolume:
     def values(self) -> np.ndarray:
         """With the header's scaling applied; integers stay integers if it has none."""
         try:
-            with ImageOpener(self.image.get_filename()) as stream:
-                proxy: Any = self.image.dataobj
+            proxy: Any = self.image.dataobj
+            with ImageOpener(proxy.file_like) as stream:
                 layout = proxy.shape, proxy.dtype, proxy.offset, proxy.slope, proxy.inter
                 values = np.asarray(ArrayProxy(stream, layout, mmap=False)).reshape(self.shape)
                 stream.read(2**20)  # gzip tests its checksum only at the end.

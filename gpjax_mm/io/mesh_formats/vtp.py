@@ -113,7 +113,9 @@ def parse(data: bytes) -> StoredMesh:
         if count := _declared(piece, "Points"):
             points.append(_exactly(document, piece, "Points/*", 3 * count, "coordinates"))
             point_count += count
-    cells = {k: Cells(*map(np.concatenate, zip(*each, strict=True))) for k, each in parts.items()}
+    cells: dict[CellKind, Cells] = {
+        kind: Cells(*map(np.concatenate, zip(*each, strict=True))) for kind, each in parts.items()
+    }
     query, tag = "PolyData/FieldData/*[@Name='SPACE']", ""
     if document.root.find(query) is not None:
         tag = as_text(document.array(document.root, query, 256).astype(np.uint8).tobytes())

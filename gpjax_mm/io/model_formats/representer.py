@@ -28,7 +28,7 @@ def read(model: h5py.Group) -> StoredMesh:
     elif "representer/points" not in model and "representer/reference" in model:  # Version 0.8.
         return vtk.parse(hdf5.dataset(model, "representer/reference")[()].tobytes())
     else:
-        check_count(hdf5.dataset(model, "representer/points").size // 3, "vertices")
+        check_count(max(hdf5.dataset(model, "representer/points").shape, default=0), "vertices")
         points = hdf5.numbers(model, "representer/points").T
         has_cells = "representer/cells" in model
         cells = hdf5.numbers(model, "representer/cells").T if has_cells else np.empty((0, 3))

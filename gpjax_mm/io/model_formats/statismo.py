@@ -87,7 +87,7 @@ def _dimensions(group: h5py.Group, count: int) -> tuple[int, int]:
             f"the sizes do not agree: {count} points, mean {mean.shape}, "
             f"pcaBasis {basis.shape}, pcaVariance {variances.shape}"
         )
-    check_count(variances.size, "modes")
+    check_count(basis.shape[1], "modes")
     return mean.size // count, basis.shape[1]
 
 
