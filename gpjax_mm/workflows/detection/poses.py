@@ -22,7 +22,7 @@ from gpjax_mm.workflows.compilation import compiled
 # The landmarks' noise as shares of a square's side: for the mean face, and for a fitted one.
 RIGID_SD, FITTED_SD = 0.022, 0.008
 _ANGLES = np.radians([(pitch, yaw) for yaw in range(-75, 76, 15) for pitch in (-25, 0, 25)])
-_PAIRS, _STEPS = 100, 12
+_PAIRS, _STEPS = 500, 12
 
 
 class Pose(NamedTuple):
