@@ -8,6 +8,7 @@ from gpjax_mm.io.atomic import write_text
 from gpjax_mm.io.meshes import MESH_SUFFIXES
 from gpjax_mm.io.models import MODEL_SUFFIXES, write_model
 from gpjax_mm.report.model_page import model_page
+from gpjax_mm.workflows.batch import require_writable
 from gpjax_mm.workflows.compilation import enable_compilation_cache
 from gpjax_mm.workflows.model_files import build_model
 from gpjax_mm.workflows.paths import expand, refuse_overwriting
@@ -20,6 +21,7 @@ def run(options: Namespace) -> int:
         raise UsageError(f"{output}: a model's name ends in {' or '.join(MODEL_SUFFIXES)}")
     meshes, page = expand(options.meshes, MESH_SUFFIXES), output.with_name(f"{output.name}.html")
     refuse_overwriting([*meshes, options.landmarks], [output, page])
+    require_writable(output.parent)
     enable_compilation_cache()
     choices = {name: getattr(options, name) for name in ("rank", "register", "mirror", "scale")}
     model = build_model(meshes, options.landmarks, note, **choices)

@@ -48,7 +48,7 @@ class Photo:
 def read_image(path: str | Path) -> Photo:
     """The first frame, turned as its EXIF orientation says."""
     with reading(path, "picture") as file, warnings.catch_warnings():
-        warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+        warnings.filterwarnings("ignore", module="PIL")
         try:
             with Image.open(file, formats=_FORMATS) as image:
                 if image.width * image.height > MAX_PIXELS:

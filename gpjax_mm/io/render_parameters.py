@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from gpjax_mm.errors import InputError
 from gpjax_mm.io.files import read_json, reading
+from gpjax_mm.io.limits import MAX_TEXT_BYTES
 from gpjax_mm.io.tables import write_json
 
 RENDER_PARAMETER_SUFFIXES = (".rps",)
@@ -96,7 +97,7 @@ class RenderParameters:
 
 
 def read_render_parameters(path: str | Path) -> RenderParameters:
-    with reading(path, "render parameter file") as file:
+    with reading(path, "render parameter file", MAX_TEXT_BYTES) as file:
         scene = read_json(file)
         version = scene.get("version", "V1")
         upgrades = {"V1": _from_version_1, "V2.0": _from_version_2, "V3.0": _from_version_3}
