@@ -46,3 +46,12 @@ def compilations():
     jax.monitoring.register_event_duration_secs_listener(listen)
     yield events
     jax.monitoring.unregister_event_duration_listener(listen)
+
+
+_SMALL_PROGRAMS = {"geometry", "inference", "io", "kernels", "likelihoods", "models", "rendering"}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def quick_compilation(request):
+    """These folders compile many programs and run each briefly, so optimising them costs most."""
+    jax.config.update("jax_disable_most_optimizations", request.path.parent.name in _SMALL_PROGRAMS)
