@@ -35,7 +35,7 @@ class AbstractRobustNoise(AbstractNoise):
 
     def outlier_probability(self, residuals: Float[Array, " n"]) -> Float[Array, " n"]:
         """The share of its weight that each residual has lost, against a residual of zero."""
-        return 1 - self.precision(residuals) / self.precision(jnp.zeros_like(residuals))
+        return 1 - jnp.divide(self.precision(residuals), self.precision(jnp.zeros_like(residuals)))
 
 
 class StudentT(AbstractRobustNoise):
@@ -76,7 +76,7 @@ class OutlierMixture(AbstractRobustNoise):
     span: Float[ArrayLike, "..."] = 100.0
 
     def _parts(self, residuals: Float[Array, " n"]) -> tuple[Array, Array]:
-        inlier = jnp.log1p(-self.share) + Normal(self.scale).log_density(residuals)
+        inlier = jnp.log(1 - self.share) + Normal(self.scale).log_density(residuals)
         return inlier, jnp.log(self.share / (self.span * self.scale))
 
     def log_density(self, residuals: Float[Array, " n"]) -> Float[Array, " n"]:

@@ -40,7 +40,8 @@ class Candidates(NamedTuple):
     places: Float[Array, "n probes 3"]
 
     def best(self, count: int, size: float) -> Int[np.ndarray, " kept"]:
-        return distinct(*jax.device_get((self.places, self.facing, self.score)), size, count)
+        places, facing, score = jax.device_get((self.places, self.facing, self.score))
+        return distinct(places, facing, score, size, count)
 
     def take(self, rows: Int[np.ndarray, " kept"] | int) -> "Candidates":
         return jax.tree.map(lambda values: values[rows], self)
