@@ -7,6 +7,11 @@ from hypothesis import settings
 
 import gpjax_mm as mm
 
+if jax.__version_info__ < (0, 11):  # The emitters that the commands use, which compile sooner.
+    os.environ["XLA_FLAGS"] = (
+        f"{os.environ.get('XLA_FLAGS', '')} --xla_cpu_use_fusion_emitters=false"
+    )
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
 settings.load_profile("seeded")
 
@@ -54,4 +59,5 @@ _SMALL_PROGRAMS = {"geometry", "inference", "io", "kernels", "likelihoods", "mod
 @pytest.fixture(scope="module", autouse=True)
 def quick_compilation(request):
     """These folders compile many programs and run each briefly, so optimising them costs most."""
-    jax.config.update("jax_disable_most_optimizations", request.path.parent.name in _SMALL_PROGRAMS)
+    is_brief = request.path.parent.name in _SMALL_PROGRAMS and "sampling" not in request.path.name
+    jax.config.update("jax_disable_most_optimizations", is_brief)

@@ -29,7 +29,11 @@ def repaired(mesh: Mesh) -> Mesh:
     vectors = mesh.area_vectors() * np.where(flipped, -1, 1)[:, None]
     corners = mesh.vertices.take(mesh.triangles, axis=0)
     areas = np.sqrt(np.einsum("md,md->m", vectors, vectors))
-    flipped ^= _faces_inwards(np.einsum("mkd->md", corners) / 3, vectors, areas, pieces)[pieces]
+    inwards = _faces_inwards(np.einsum("mkd->md", corners) / 3, vectors, areas, pieces)
+    if not links.opposed.any():  # Only the file knows which of several sheets is an inner wall.
+        is_open = 2 * np.bincount(pieces[links.first], None, len(inwards)) < 3 * np.bincount(pieces)
+        inwards[is_open] = inwards[np.bincount(pieces, areas).argmax()]
+    flipped ^= inwards[pieces]
     triangles = np.where(flipped[:, None], mesh.triangles[:, ::-1], mesh.triangles)
     if not pieces.any():
         return Mesh(mesh.vertices, triangles, mesh.space)

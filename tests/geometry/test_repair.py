@@ -63,6 +63,16 @@ def test_the_lining_of_a_cavity_faces_into_it_and_a_neighbour_does_not():
     np.testing.assert_allclose(volume, mm.volume(ball(1)) * (10**3 - 6**3 + 5**3))
 
 
+def test_the_inner_wall_of_a_cut_shell_keeps_facing_inwards():
+    shell = repaired(merged([ball(10), ball(6)]))
+    half = shell.triangles[(shell.vertices[shell.triangles, 2] > 0).all(axis=1)]
+    for triangles in (half, half[:, ::-1]):
+        np.testing.assert_allclose(
+            repaired(mm.Mesh(shell.vertices, triangles)).area_vectors(),
+            mm.Mesh(shell.vertices, half).area_vectors(),
+        )
+
+
 def test_a_point_cloud_gets_the_area_and_the_normals_of_its_surface():
     mesh = mm.example_bone(1)[0]
     points = trimesh.sample.sample_surface(

@@ -77,9 +77,9 @@ def surface_fit(mesh=None, **changes):
         "draws": chain_draws(),
         "summary": summary(),
         "fields": {"observed": along < 0.5},
-        "target_outlier": np.zeros(len(z)),
     }
-    return SurfaceFit(**fields | changes)
+    fields |= changes
+    return SurfaceFit(**fields, target_outlier=0 * fields["target_distances"])
 
 
 def stretching_model(first_id="tip"):

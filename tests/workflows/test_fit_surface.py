@@ -17,14 +17,15 @@ def fitter(bone_model):
 
 @pytest.fixture(scope="module")
 def sampled(bone_model):
-    return mm.fit_surface(bone_model, TARGET, model_error=False)
+    """The model's own posterior, whose draws `posed_vertices` gives exactly."""
+    return mm.fit_surface(bone_model, TARGET, model_error=False, detail=False)
 
 
 def errors(fit, truth):
     return np.linalg.norm(fit.landmarks.points - truth.points, axis=1)
 
 
-def test_the_default_fit_converges_on_the_truth(sampled):
+def test_the_chains_converge_on_the_truth(sampled):
     summary = sampled.summary
     assert (summary["verdict"], summary["warnings"]) == ("good", [])
     assert summary["rhat_max"] < 1.05

@@ -129,6 +129,11 @@ def test_a_fragment_in_metres_is_named(fitter):
     np.testing.assert_allclose(1000 * fit.mesh.vertices, fitter(target).mesh.vertices, atol=0.5)
 
 
+def test_a_piece_in_other_units_than_the_first_is_named(fitter):
+    with pytest.raises(mm.InputError, match="piece 2 seems to be in other units"):
+        fitter([BONE, BONE.with_vertices(BONE.vertices / 1000)])
+
+
 def test_another_kind_of_object_is_no_good_fragment(fitter):
     box = trimesh.creation.box((40, 50, 60))
     assert fitter(mm.Mesh(box.vertices, box.faces)).summary["verdict"] == "doubtful"
@@ -178,4 +183,4 @@ def test_the_command_joins_pieces_and_measures(model, fitter, tmp_path):
     )
     assert abs(summary["angle(head, spur, tubercle)"] - angle[0]) < 2
     assert "volume_low" in (tmp_path / "out/summary.csv").read_text()
-    assert (tmp_path / "out/top/target.ply").is_file()
+    assert (tmp_path / "out/top/outliers.ply").is_file()

@@ -52,7 +52,7 @@ def chosen_detector(
     """For a command: the detector, and a name for summaries that changes whenever it does."""
     detector = load_detector(choice)
     if isinstance(detector, NetworkDetector):
-        return detector, "networks"
+        return detector, "networks" if choice is None else f"networks {choice.resolve().name}"
     if choice is None:
         notify(_WITHOUT_NETWORKS)
     if choice is None or detector is face_forests():

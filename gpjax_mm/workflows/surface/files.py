@@ -23,7 +23,7 @@ from gpjax_mm.workflows.results import Outcome
 from gpjax_mm.workflows.surface.fitter import SurfaceFitter
 from gpjax_mm.workflows.surface.result import SurfaceFit
 
-_FILES = ("fit.ply", "target.ply", "landmarks.json", "posterior.nc", REPORT)
+_FILES = ("fit.ply", "outliers.ply", "landmarks.json", "posterior.nc", REPORT)
 _OPTIONS = ("mirror", "samples", "seed", "partial", "pathology", "detail", "model_error")
 _PIECE, _MOST_PIECES = "piece", 32
 _POSTERIOR_ATTRIBUTES = ("method", "mirrored", "noise", "centre", "unit_scale")
@@ -51,12 +51,12 @@ class FitRequest:
 def save_fit(folder: str | Path, fit: SurfaceFit) -> None:
     """Write fit.ply, posterior.nc and, if the model has landmarks, landmarks.json.
 
-    A partial fit adds target.ply, with each vertex's `outlier` probability.
+    A partial fit adds outliers.ply, with each vertex's `outlier` probability.
     """
     folder = Path(folder)
     write_mesh(folder / "fit.ply", fit.mesh, sd=fit.sd, **fit.fields)
     if fit.summary["partial"]:
-        write_mesh(folder / "target.ply", fit.target, outlier=fit.target_outlier)
+        write_mesh(folder / "outliers.ply", fit.target, outlier=fit.target_outlier)
     if fit.landmarks is not None:
         write_landmarks(folder / "landmarks.json", fit.landmarks)
     write_posterior(

@@ -3,6 +3,7 @@
 import dataclasses
 import time
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,11 +14,13 @@ from gpjax_mm.geometry.landmarks import Landmarks
 from gpjax_mm.geometry.locate import locate
 from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.geometry.point_cloud import as_scan
+from gpjax_mm.io.files import blaming
 from gpjax_mm.models.generic import generic_model
 from gpjax_mm.models.low_rank import LowRankGP
 from gpjax_mm.workflows.parallel import single_threaded_blas
 from gpjax_mm.workflows.surface import verdict
 from gpjax_mm.workflows.surface.draws import draw
+from gpjax_mm.workflows.surface.frame import THOUSANDS
 from gpjax_mm.workflows.surface.measurement import Ensemble, as_figures
 from gpjax_mm.workflows.surface.overlap import Overlap
 from gpjax_mm.workflows.surface.pathology import describe_lesions, without_lesions
@@ -110,8 +113,8 @@ class SurfaceFitter:
         if solution.is_partial:
             gaps = gaps.among(fields["observed"], scan_outlier < 0.5)
             doubts += verdict.placement_doubts(solution, placed.sd, overlap)
-            is_expected = self.partial or len(pieces) > 1 or lesions
-            doubts += [] if is_expected else verdict.part_doubts(overlap)
+            if not (self.partial or len(pieces) > 1 or lesions):
+                doubts += verdict.part_doubts(overlap, whole_failed=self._tries_whole(pieces))
         doubts += verdict.lesion_doubts(lesions) + verdict.unit_doubts(frame.scale)
         if landmarks is not None:
             doubts += self._landmark_doubts(solution, landmarks)
@@ -144,13 +147,22 @@ class SurfaceFitter:
         reported = placed.landmarks, dataclasses.replace(draws, blocks=blocks), summary
         return SurfaceFit(mesh, placed.sd, *sides, *reported, fields, scan_outlier, placed.shapes)
 
+    def _tries_whole(self, pieces: Sequence[Mesh]) -> bool:
+        is_one_mesh = len(pieces) == 1 and len(pieces[0].triangles) > 0
+        return is_one_mesh and not (self.partial or self.pathology)
+
     def _solve(self, pieces: Sequence[Mesh], landmarks: Landmarks | None) -> _Attempt:
         """A whole fit that leaves doubts gives way to a partial one that leaves none."""
-        scans = [as_scan(piece) for piece in pieces]
-        if self.partial or self.pathology or len(pieces) > 1 or not len(pieces[0].triangles):
+        scans = []
+        for number, piece in enumerate(pieces, 1):
+            with blaming(f"piece {number}") if len(pieces) > 1 else nullcontext():
+                scans.append(as_scan(piece))
+        if not self._tries_whole(pieces):
             return self._judge(self.solver.partial(scans, landmarks))
         whole = self._judge(self.solver.whole(scans[0], landmarks))
-        if not whole.misfits:
+        # A partial fit would take a whole object in centimetres for a chip.
+        is_rescaled = whole.solution.frame.scale not in THOUSANDS
+        if not whole.misfits or (is_rescaled and verdict.lies_close(whole.overlap.gaps)):
             return whole
         partial = self._judge(self.solver.partial(scans, landmarks))
         return whole if partial.misfits else partial

@@ -8,7 +8,7 @@ from jaxtyping import Float
 from gpjax_mm.geometry.mesh import Mesh
 
 _UNITS = np.array([*10.0 ** np.arange(-6, 7), 25.4, 1 / 25.4])
-_THOUSANDS = 1000.0 ** np.arange(-2, 3)
+THOUSANDS = _UNITS[:13:3]
 _TYPICAL_PART = 0.4  # Of the model's radius: the middle of the thousandfold range for a part.
 
 
@@ -21,7 +21,7 @@ class Frame(NamedTuple):
     @staticmethod
     def of(target: Mesh, model_radius: float, *, partial: bool) -> "Frame":
         """The size of a part says little, so only a thousandfold difference counts as a unit."""
-        units, usual = (_THOUSANDS, _TYPICAL_PART) if partial else (_UNITS, 1)
+        units, usual = (THOUSANDS, _TYPICAL_PART) if partial else (_UNITS, 1)
         mismatch = np.abs(np.log(max(target.radius(), 1e-300) / (usual * model_radius * units)))
         return Frame(target.centre(), float(units[mismatch.argmin()]))
 

@@ -22,7 +22,7 @@ from gpjax_mm.workflows.surface.template import Template
 _RADII = (0.025, 0.04, 0.065, 0.1)  # Shares of the root of the model's area.
 _SAMPLES, _STRIDE = 2048, 2
 _EDGE, _RAISED = 0.05, 0.25  # Of a swelling's height: what the fit ignores, and what is reported.
-_SUSPECT, _ALARM = 3.0, 5.0  # In standard deviations.
+_SUSPECT, _ALARM = 3.0, 4.7  # In standard deviations.
 _NEIGHBOURHOOD, _EVEN_SHARE = 0.05, 0.3
 _MOST = 8
 
@@ -117,7 +117,11 @@ def _strongest(template: Template, solution: Solution, known: list[Swelling]) ->
     for radius in size * np.array(_RADII):
         bells = root * _bells(points[centres], normals[centres], radius, points, normals)
         variances = np.sum(bells**2, axis=1) - np.sum((bells @ explained.T) ** 2, axis=1)
-        scores = np.abs(bells @ unexplained) / np.sqrt(np.maximum(leeway * variances, 1e-12))
+        # The largest part is left out, since a single sample may just be matched wrongly.
+        parts = bells * unexplained.astype(bells.dtype)
+        parts *= np.sign(parts.sum(axis=1, keepdims=True))
+        scores = (parts.sum(axis=1) - parts.max(axis=1)) * (weights[centres] > 0)
+        scores /= np.sqrt(np.maximum(leeway * variances, 1e-12))
         if scores.max() > best.sds:
             row = _STRIDE * scores.argmax()
             best = Swelling(points[row], normals[row], radius, float(scores.max()))
@@ -131,7 +135,8 @@ def _explainer(rows: Float[np.ndarray, "n k"]) -> Float[np.ndarray, "k n"]:
 
 
 def _linearised(template: Template, whole: Patch, mode: Mode) -> tuple[Patch, Residuals, Jacobian]:
-    term = template.full.partial_surface(whole, mode.noise, mode.handedness)
+    detour = REACH * template.size  # A deep dent may lie nearer to the opposite wall.
+    term = template.full.partial_surface(whole, mode.noise, mode.handedness, detour=detour)
     term = term.near(mode.params, REACH * template.size, _SAMPLES)
     return term.target.moved(mode.params.get("pieces")), *term.linearise(mode.params)
 

@@ -21,7 +21,7 @@ class SurfaceFit:
     `summary` is the content of summary.json: `verdict` ("good" or "doubtful"), `warnings` (whole
     sentences, one for each doubt), `mean_distance`, `hausdorff`, `noise`, `median_sd`, `mirrored`,
     `method`, `rhat_max`, `ess_min`, `acceptance` (these three None without a chain) and `seconds`.
-    With `centre` and `unit_scale`, also there, a draw's vertices are
+    With `centre` and `unit_scale`, also there, the model's closest shape to a draw is
     unit_scale R M (model values - centre) + centre + translation. `sd` is the root of the trace of
     a vertex's covariance. `fields` are the further values at each vertex in fit.ply, and
     `target_outlier` is each target vertex's probability of not belonging to the object.

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
+from gpjax_mm.errors import InputError
 from gpjax_mm.geometry.closest_point import Surface, index_surface
 from gpjax_mm.geometry.landmarks import Landmarks
 from gpjax_mm.geometry.mesh import Mesh
@@ -99,7 +100,9 @@ class Solver:
     def partial(self, pieces: Sequence[Mesh], landmarks: Landmarks | None) -> Solution:
         """Each piece is placed alone, and then all climb together. Landmarks are the first's."""
         first = Frame.of(pieces[0], self.radius, partial=True)
-        frames = [first._replace(origin=piece.centre()) for piece in pieces]
+        frames = [Frame.of(piece, self.radius, partial=True) for piece in pieces]
+        if odd := [number for number, frame in enumerate(frames, 1) if frame.scale != first.scale]:
+            raise InputError(f"piece {odd[0]} seems to be in other units than the first")
         term, found = self._term(landmarks, first), []
         patches = [prepare_patch([f.holding(p)]) for f, p in zip(frames, pieces, strict=True)]
         for piece, patch in zip(pieces, patches, strict=True):

@@ -24,9 +24,13 @@ _LEAST_SHARED, _PARTIAL_NOISE_LIMIT, _UNMATCHED_LIMIT, _WIDE = 0.5, 0.006, 0.01,
 _OTHER_KIND = "the target may be another kind of object, or only a part of one."
 
 
+def lies_close(gaps: Gaps) -> bool:
+    return gaps.mean <= _MEAN_DISTANCE_LIMIT * gaps.fit_areas.sum() ** 0.5
+
+
 def surface_doubts(gaps: Gaps, noise: float) -> list[str]:
     size, mean = np.sqrt(gaps.fit_areas.sum()), gaps.mean
-    if mean > _MEAN_DISTANCE_LIMIT * size:
+    if not lies_close(gaps):
         return [
             f"The fit lies {mean:.3g} from the target on average, and "
             f"{_MEAN_DISTANCE_LIMIT * size:.3g} is the most to expect: {_OTHER_KIND}"
@@ -75,13 +79,13 @@ def overlap_doubts(overlap: Overlap) -> list[str]:
     ]
 
 
-def part_doubts(overlap: Overlap) -> list[str]:
+def part_doubts(overlap: Overlap, *, whole_failed: bool) -> list[str]:
     """For a target that was not said to be partial."""
     observed, explained = overlap.observed_share, overlap.explained_share
-    if min(observed, explained) > 1 - _UNMATCHED_LIMIT:
+    if min(observed, explained) > 1 - _UNMATCHED_LIMIT and not whole_failed:
         return []
     return [
-        f"The target shows {observed:.0%} of the model, and {1 - explained:.0%} of it is something "
+        f"The target shows {observed:.1%} of the model, and {1 - explained:.1%} of it is something "
         "else, so it was fitted as with --partial."
     ]
 
