@@ -7,11 +7,6 @@ from hypothesis import settings
 
 import gpjax_mm as mm
 
-if jax.__version_info__ < (0, 11):  # The emitters that the commands use, which compile sooner.
-    os.environ["XLA_FLAGS"] = (
-        f"{os.environ.get('XLA_FLAGS', '')} --xla_cpu_use_fusion_emitters=false"
-    )
-
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
 settings.load_profile("seeded")
 
