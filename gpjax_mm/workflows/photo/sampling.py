@@ -2,15 +2,12 @@
 
 from collections.abc import Callable
 
-import jax.random as jr
-import numpy as np
-from jaxtyping import Array, Float, UInt32
+from jaxtyping import Array, Float
 
 from gpjax_mm.inference.laplace import Laplace
-from gpjax_mm.inference.metropolis import MHState, mh_init
 from gpjax_mm.inference.proposals.icp import ICP
 from gpjax_mm.inference.terms import Params
-from gpjax_mm.workflows.chains import chain_layout, laplace_draws, run_chains
+from gpjax_mm.workflows.chains import laplace_draws, run_chains
 from gpjax_mm.workflows.compilation import compiled
 from gpjax_mm.workflows.photo.climb import Estimate
 from gpjax_mm.workflows.results import Draws
@@ -33,20 +30,16 @@ def draw(
     approximation = compiled(_approximation)(estimate.params, estimate.precision)
     if samples == 0 or estimate.posterior is None:
         return laplace_draws(approximation, seed)
-    chains, length = chain_layout(samples or 0)
-    lengths = [length] if samples else _LENGTHS[: None if extend else 1]
-    proposal = ICP(estimate.posterior, approximation, _STEP, _TURN, acceptance=_ACCEPTANCE)
-    numbers = np.array([[seed, chain] for chain in range(chains)], np.uint32)
-    states = [compiled(_start_chain)(proposal, pair) for pair in numbers]
-    steps = chains * (_WARMUP + lengths[0])
-    return run_chains(estimate.posterior, proposal, states, lengths, lambda n: progress(n / steps))
+    return run_chains(
+        ICP(estimate.posterior, approximation, _STEP, _TURN, acceptance=_ACCEPTANCE),
+        approximation,
+        warmup=_WARMUP,
+        lengths=_LENGTHS[: None if extend else 1],
+        samples=samples,
+        seed=seed,
+        progress=progress,
+    )
 
 
 def _approximation(mode: Params, precision: Float[Array, "size size"]) -> Laplace:
     return Laplace(mode, precision)
-
-
-def _start_chain(proposal: ICP, numbers: UInt32[Array, "2"]) -> MHState:
-    start_key, chain_key = jr.split(jr.fold_in(jr.key(numbers[0]), numbers[1]))
-    start = proposal.metric.sample(start_key)
-    return mh_init(proposal.posterior, proposal, chain_key, start, _WARMUP)

@@ -4,17 +4,16 @@ import dataclasses
 from collections.abc import Callable
 
 import jax
-import jax.random as jr
 import numpy as np
 from scipy.special import softmax
 
 from gpjax_mm.errors import InputError
 from gpjax_mm.inference.laplace import Laplace
 from gpjax_mm.inference.proposals.icp import ICP
-from gpjax_mm.workflows.chains import CHAINS, chain_layout, laplace_draws, run_chains
+from gpjax_mm.workflows.chains import laplace_draws, run_chains
 from gpjax_mm.workflows.compilation import compiled
 from gpjax_mm.workflows.results import Draws
-from gpjax_mm.workflows.surface.fit import WARMUP, approximate, start_chain
+from gpjax_mm.workflows.surface.fit import WARMUP, approximate
 from gpjax_mm.workflows.surface.measurement import Carried
 from gpjax_mm.workflows.surface.mode import anchored
 from gpjax_mm.workflows.surface.pivot import pivoted
@@ -59,17 +58,15 @@ def draw(
         }
 
     posterior, (approximation, metric) = solution.posterior(template), _laplace(template, solution)
-    chains, length = chain_layout(samples or 0)
-    lengths = [length] if samples else _LENGTHS[: None if extend else 1]
-    proposal, steps = ICP(posterior, metric), chains * (WARMUP + lengths[0])
-    states = [compiled(start_chain)(proposal, approximation, key) for key in _keys(seed)[:chains]]
     draws = run_chains(
-        posterior,
-        proposal,
-        states,
-        lengths,
-        lambda n: progress(n / steps),
-        lambda blocks: solver.shown(unpivoted(blocks)),
+        ICP(posterior, metric),
+        approximation,
+        warmup=WARMUP,
+        lengths=_LENGTHS[: None if extend else 1],
+        samples=samples,
+        seed=seed,
+        progress=progress,
+        shown=lambda blocks: solver.shown(unpivoted(blocks)),
     )
     draws = dataclasses.replace(draws, blocks=unpivoted(draws.blocks))
     return draws, [Component(best, 1.0, covariance_root(draws))]
@@ -92,8 +89,3 @@ def _mixture(template: Template, solution: Solution, seed: int) -> tuple[Draws, 
     mixed = jax.tree.map(lambda *each: np.concatenate(each)[None, chosen, range(count)], *blocks)
     parts = zip(places, shares, normals, strict=True)
     return Draws("laplace", mixed), [Component(p.mode, s, np.asarray(n.root)) for p, s, n in parts]
-
-
-@jax.jit
-def _keys(seed: int) -> list[jax.Array]:
-    return list(jr.split(jr.key(seed), CHAINS))

@@ -11,12 +11,12 @@ from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray, Scalar
 from gpjax_mm.geometry.closest_point import Surface, as_surface
 from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.inference.laplace import Laplace, smoothed_laplace
-from gpjax_mm.inference.metropolis import MHState, mh_init, mh_run
+from gpjax_mm.inference.metropolis import mh_run
 from gpjax_mm.inference.proposals.icp import ICP, icp_metric
 from gpjax_mm.inference.terms import Params, Posterior
 from gpjax_mm.likelihoods.landmarks import LandmarkTerm
 from gpjax_mm.models.low_rank import LowRankGP
-from gpjax_mm.workflows.chains import chain_layout
+from gpjax_mm.workflows.chains import chain_layout, start_chain
 from gpjax_mm.workflows.surface.align import search_pose
 from gpjax_mm.workflows.surface.mode import Mode, Stage, anchored, climb, start_at
 from gpjax_mm.workflows.surface.template import Template, as_template, centred
@@ -52,12 +52,6 @@ def approximate(posterior: Posterior, mode: Mode) -> tuple[Laplace, Laplace]:
     """The normal approximation to the posterior, and the ICP proposal's metric."""
     approximation = smoothed_laplace(posterior, Laplace(mode.params, mode.precision))
     return approximation, icp_metric(approximation)
-
-
-def start_chain(proposal: ICP, approximation: Laplace, key: PRNGKeyArray) -> MHState:
-    """Each chain starts at its own draw from the approximation, so that R-hat has power."""
-    start_key, chain_key = jr.split(key)
-    return mh_init(proposal.posterior, proposal, chain_key, approximation.sample(start_key), WARMUP)
 
 
 class Fit(NamedTuple):
@@ -109,7 +103,7 @@ def _fit(
         if not samples:
             draws = jax.tree.map(lambda block: block[None][:0], mode.params)
             return draws, jnp.zeros(0), jnp.full((), jnp.nan)
-        state = start_chain(proposal, approximation, key)
+        state = start_chain(proposal, approximation, key, WARMUP)
         state, draws, densities = mh_run(posterior, proposal, state, WARMUP + length)
         draws, densities = jax.tree.map(lambda values: values[WARMUP:], (draws, densities))
         return draws, densities, state.accepted.sum() / length
