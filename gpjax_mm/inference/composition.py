@@ -1,5 +1,6 @@
 """Posteriors from posteriors. Sums and weights are the operators `+` and `*` of any term."""
 
+from collections import OrderedDict
 from collections.abc import Mapping
 
 import equinox as eqx
@@ -75,4 +76,9 @@ def free(posterior: LogDensity, *blocks: str) -> Posterior:
 
 def shares(posterior: LogDensity, params: Params) -> dict[str, Scalar]:
     """Each term's part of the log density, by name."""
-    return as_posterior(posterior).shares(params)
+    return dict(_shares(posterior, as_params(params)))
+
+
+@eqx.filter_jit
+def _shares(posterior: LogDensity, params: Params) -> OrderedDict[str, Scalar]:
+    return OrderedDict(as_posterior(posterior).shares(params))  # `jit` would sort a plain dict.

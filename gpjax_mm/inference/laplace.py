@@ -58,18 +58,24 @@ def laplace(posterior: LogDensity, mode: Params) -> Laplace:
 
 
 @eqx.filter_jit
-def smoothed_laplace(posterior: LogDensity, approximation: Laplace) -> Laplace:
-    """The approximation again, with residuals linearised over its own spread, not at one point.
+def smoothed_laplace(posterior: LogDensity, around: Laplace | Params) -> Laplace:
+    """The approximation with residuals linearised over its own spread, not at one point.
 
     A scanned surface is bumpy at scales far below the posterior's width. Linearised at the mode,
     the bumps seem to stop the model from sliding, and the approximation comes out too narrow.
+    `around` is the plain approximation, or the mode if that is not at hand.
     """
 
     def refine(current: Laplace, white: Float[Array, "pairs size"]) -> tuple[Laplace, None]:
         draws = jax.vmap(current.unwhiten)(jnp.concatenate([white, -white]))
         return Laplace(current.mean, as_posterior(posterior).precision_over(draws)), None
 
+    flat, _ = ravel_pytree(around.mean if isinstance(around, Laplace) else around)
     # Fixed points make the result a function of the posterior alone.
-    shape = (_SMOOTHING_ROUNDS, _SMOOTHING_PAIRS, len(approximation.root))
-    white = np.random.default_rng(0).standard_normal(shape).astype(approximation.root.dtype)
-    return jax.lax.scan(refine, approximation, jnp.asarray(white))[0]
+    shape = (_SMOOTHING_ROUNDS, _SMOOTHING_PAIRS, flat.size)
+    white = np.random.default_rng(0).standard_normal(shape).astype(flat.dtype)
+    if not isinstance(around, Laplace):
+        # A first round without spread gives the plain one, and the terms are compiled only once.
+        around = Laplace(around, jnp.eye(flat.size, dtype=flat.dtype))
+        white = np.concatenate([0 * white[:1], white])
+    return jax.lax.scan(refine, around, jnp.asarray(white))[0]

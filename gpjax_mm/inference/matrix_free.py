@@ -19,9 +19,8 @@ class Diagonal(eqx.Module):
     sd: Params
 
     def whiten(self, params: Params) -> Float[Array, " size"]:
-        return ravel_pytree(jax.tree.map(lambda x, m, s: (x - m) / s, params, self.mean, self.sd))[
-            0
-        ]
+        white = jax.tree.map(lambda x, m, s: (x - m) / s, params, self.mean, self.sd)
+        return ravel_pytree(white)[0]
 
     def unwhiten(self, white: Float[Array, " size"]) -> Params:
         blocks = ravel_pytree(self.mean)[1](white)

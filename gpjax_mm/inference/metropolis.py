@@ -10,7 +10,7 @@ import jax.random as jr
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, Scalar
 
-from gpjax_mm.inference.proposals.base import ProposalLike, as_proposal
+from gpjax_mm.inference.proposals.base import AbstractProposal, Move, ProposalLike, as_proposal
 from gpjax_mm.inference.skipping import density_where
 from gpjax_mm.inference.start import density_at_start
 from gpjax_mm.inference.terms import LogDensity, Params, as_params
@@ -70,16 +70,36 @@ def mh_init(
     )  # fmt: skip
 
 
+class Trial(NamedTuple):
+    """A step before its verdict: the move, the key that decides it, and the chain's next key."""
+
+    move: Move
+    accept_key: PRNGKeyArray
+    next_key: PRNGKeyArray
+
+
 def mh_step(posterior: LogDensity, proposal: ProposalLike, state: MHState) -> MHState:
     """Propose, then accept or reject. A NaN anywhere in the proposal rejects it and is counted."""
     proposal = as_proposal(proposal)
-    key, move_key, accept_key = jr.split(state.rng_key, 3)
-    candidate, log_ratio, used = proposal.move(move_key, state.params, jnp.exp(state.log_scales))
-    if proposal.rejects_early:
-        density = density_where(log_ratio > -jnp.inf, posterior, candidate)
-    else:
-        density = jnp.asarray(posterior(candidate), float)
+    trial = propose(proposal, state)
+    return decide(proposal, state, trial, density_of(trial, posterior, proposal))
 
+
+def propose(proposal: AbstractProposal, state: MHState) -> Trial:
+    key, move_key, accept_key = jr.split(state.rng_key, 3)
+    return Trial(proposal.move(move_key, state.params, jnp.exp(state.log_scales)), accept_key, key)
+
+
+def density_of(trial: Trial, density: LogDensity, proposal: AbstractProposal) -> Scalar:
+    """The candidate's log density, which is not computed if a filter has rejected it."""
+    if proposal.rejects_early:
+        return density_where(trial.move.log_ratio > -jnp.inf, density, trial.move.params)
+    return jnp.asarray(density(trial.move.params), float)
+
+
+def decide(proposal: AbstractProposal, state: MHState, trial: Trial, density: Scalar) -> MHState:
+    """Accept or reject a candidate of this log density, and tune the steps during warm-up."""
+    (candidate, log_ratio, used), accept_key, key = trial
     log_accept = density - state.log_density + log_ratio
     finite = jnp.all(jnp.array([jnp.isfinite(block).all() for block in candidate.values()]))
     invalid = jnp.isnan(log_accept) | jnp.isposinf(density) | ~finite

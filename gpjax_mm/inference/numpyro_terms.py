@@ -10,6 +10,7 @@ from jaxtyping import Array, ArrayLike, Scalar
 from numpyro.distributions import ImproperUniform, biject_to, constraints
 from numpyro.infer.util import compute_log_probs, unconstrain_fn
 
+from gpjax_mm.inference.naming import name_of
 from gpjax_mm.inference.terms import (
     AbstractTerm,
     AbstractWrapper,
@@ -18,7 +19,6 @@ from gpjax_mm.inference.terms import (
     Posterior,
     as_params,
     as_posterior,
-    name_of,
 )
 
 
@@ -76,6 +76,7 @@ def numpyro_term(model: Callable, *args: Any, **kwargs: Any) -> Posterior:
     return Posterior((NumPyroSites(call, latent=True), NumPyroSites(call, latent=False)))
 
 
+@eqx.filter_jit
 def constrain(posterior: LogDensity, params: Params) -> Params:
     """`params` as the posterior's NumPyro models see them, with their deterministic sites."""
     values = dict(params)

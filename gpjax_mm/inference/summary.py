@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
+import jax
 import numpy as np
 
 from gpjax_mm.inference.metropolis import MHState
+from gpjax_mm.inference.naming import numbered
 from gpjax_mm.inference.proposals.base import ProposalLike, as_proposal
-from gpjax_mm.inference.terms import Params, numbered
+from gpjax_mm.inference.terms import Params
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ def summarise(state: MHState, proposal: ProposalLike) -> ChainSummary:
     names = numbered(part.name for part in as_proposal(proposal).parts)
     if state.proposed.shape[-1] != len(names):
         raise ValueError(f"This state was not made with a proposal of the parts {names}.")
+    state = jax.device_get(state._replace(rng_key=None))  # JAX would compile each sum and index.
     proposed, accepted, invalid = (
         np.reshape(counts, (-1, len(names)))
         for counts in (state.proposed, state.accepted, state.invalid)
@@ -54,6 +57,6 @@ def summarise(state: MHState, proposal: ProposalLike) -> ChainSummary:
         by_name(accepted.sum(axis=0) / np.where(tries > 0, tries, np.nan)),
         by_name(invalid.sum(axis=0)),
         tuple(np.flatnonzero(proposed.any(axis=1) & ~accepted.any(axis=1)).tolist()),
-        {name: value[best] for name, value in state.best_params.items()},
+        jax.device_put({name: value[best] for name, value in state.best_params.items()}),
         float(densities[best]),
     )

@@ -10,19 +10,19 @@ import jax.random as jr
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray, Scalar
 
-from gpjax_mm.inference.composition import temper
 from gpjax_mm.inference.metropolis import (
     MHState,
+    decide,
+    density_of,
     differ,
     mh_init,
-    mh_step,
     move_to,
+    propose,
     record,
     rescored,
 )
 from gpjax_mm.inference.proposals.base import AbstractProposal, ProposalLike, as_proposal, positive
-from gpjax_mm.inference.skipping import density_where
-from gpjax_mm.inference.start import density_at_start
+from gpjax_mm.inference.start import density_at_start, shares_at_start
 from gpjax_mm.inference.terms import (
     LogDensity,
     Params,
@@ -100,27 +100,38 @@ class Ladder(eqx.Module):
     def init(self, key: PRNGKeyArray, params: Params, num_warmup: ArrayLike = 0) -> TemperingState:
         """Every rung at `params`; proposals adapt for the first `num_warmup` steps."""
         params = as_params(params)
-        density_at_start(self.posterior, params)
+        shares = shares_at_start(self.posterior, params).values()
+        data = [x for x, t in zip(shares, self.posterior.terms, strict=True) if not t.is_prior]
+        return self._begin(key, params, jnp.asarray(num_warmup, int), data)
 
-        def begin(weight: Scalar, own: Any) -> MHState:
-            return mh_init(*self._rung(weight, own), key, params, num_warmup)
+    @eqx.filter_jit
+    def _begin(
+        self, key: PRNGKeyArray, params: Params, num_warmup: Array, data_shares: list[Scalar]
+    ) -> TemperingState:
+        weights, data = self.data_weights, sum(data_shares, jnp.zeros(()))
 
-        rungs = jax.vmap(begin)(self.data_weights, self.rung_proposals)
-        counts = jnp.zeros(len(self.data_weights) - 1, int)
-        return TemperingState(rungs, self._score(rungs), key, jnp.zeros((), int), counts, counts)
+        def begin(weight: Scalar) -> MHState:
+            tempered = self._priors + (lambda _: weight * data)
+            return mh_init(tempered, self.shared_proposal, _typed(key), params, num_warmup)
+
+        rungs, counts = jax.vmap(begin)(weights), jnp.zeros(len(weights) - 1, int)
+        return TemperingState(
+            rungs, jnp.full_like(weights, data), key, jnp.zeros((), int), counts, counts
+        )
 
     def step(self, state: TemperingState) -> TemperingState:
         """One Metropolis-Hastings step on every rung, then swaps between neighbours."""
         key, move_key, swap_key = jr.split(state.rng_key, 3)
 
         def advance(weight: Scalar, own: Any, old: MHState, data: Scalar) -> tuple[MHState, Scalar]:
-            new = mh_step(*self._rung(weight, own), old)
-            # Dividing the tempered density by a small weight would magnify its rounding.
-            moved = differ(new.params, old.params)
-            return new, jnp.where(moved, density_where(moved, self._data, new.params), data)
+            proposal = eqx.combine(own, self.shared_proposal)
+            trial = propose(proposal, old)
+            prior, found = (density_of(trial, d, proposal) for d in (self._priors, self._data))
+            new = decide(proposal, old, trial, prior + weight * found)
+            return new, jnp.where(differ(new.params, old.params), found, data)
 
         weights = self.data_weights
-        rungs = state.rungs._replace(rng_key=jr.split(move_key, len(weights)))
+        rungs = state.rungs._replace(rng_key=jr.split(_typed(move_key), len(weights)))
         rungs, data = jax.vmap(advance)(weights, self.rung_proposals, rungs, state.data_densities)
 
         # Alternating the pairs carries a state along the ladder, where random pairs diffuse it.
@@ -129,7 +140,7 @@ class Ladder(eqx.Module):
         swapped = tried & (jnp.log(jr.uniform(swap_key, tried.shape)) < log_accept)
         source = jnp.arange(len(weights)) + jnp.pad(swapped, (0, 1)) - jnp.pad(swapped, (1, 0))
         params = {name: block[source] for name, block in rungs.params.items()}
-        priors = jax.vmap(self.posterior.where(lambda term: term.is_prior))(params)
+        priors = jax.vmap(self._priors)(params)
         counted = state.rungs.warmup_left[0] == 0
         return TemperingState(
             jax.vmap(move_to)(rungs, params, priors + weights * data[source]),
@@ -147,24 +158,29 @@ class Ladder(eqx.Module):
         """As `mh_run`, with the draws of the first rung."""
         return record(self.step, state, steps)
 
+    @eqx.filter_jit
     def rescored(self, state: TemperingState) -> TemperingState:
         """A state that another ladder made, with this one's densities."""
+        data = jax.vmap(lambda params: density_at_start(self._data, params))(state.rungs.params)
 
-        def rescore(weight: Scalar, chain: MHState) -> MHState:
-            return rescored(temper(self.posterior, weight), chain)
+        def rescore(weighted: Scalar, chain: MHState) -> MHState:
+            return rescored(self._priors + (lambda _: weighted), chain)
 
-        rungs = jax.vmap(rescore)(self.data_weights, state.rungs)
-        return state._replace(rungs=rungs, data_densities=self._score(rungs))
+        rungs = jax.vmap(rescore)(self.data_weights * data, state.rungs)
+        return state._replace(rungs=rungs, data_densities=data)
+
+    @property
+    def _priors(self) -> Posterior:
+        return self.posterior.where(lambda term: term.is_prior)
 
     @property
     def _data(self) -> Posterior:
         return self.posterior.where(lambda term: not term.is_prior)
 
-    def _score(self, rungs: MHState) -> Float[Array, " rungs"]:
-        return jax.vmap(lambda params: density_at_start(self._data, params))(rungs.params)
 
-    def _rung(self, weight: Scalar, own: Any) -> tuple[Posterior, AbstractProposal]:
-        return temper(self.posterior, weight), eqx.combine(own, self.shared_proposal)
+def _typed(key: PRNGKeyArray) -> PRNGKeyArray:
+    """NumPyro resumes with any kind of key, and the rungs' keys must keep their type."""
+    return jr.wrap_key_data(jr.key_data(key), impl=jr.key_impl(key))
 
 
 def _falls(weights: ArrayLike | Sequence[float]) -> bool:

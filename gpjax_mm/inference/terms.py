@@ -1,7 +1,6 @@
 """Log-density terms over a dict of arrays, and their sum."""
 
 import abc
-import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import ClassVar, NamedTuple
 
@@ -12,6 +11,8 @@ import numpy as np
 from jax.core import Tracer
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, ArrayLike, Float, Scalar
+
+from gpjax_mm.inference.naming import missing_block, name_of, numbered
 
 Params = dict[str, Array]
 LogDensity = Callable[[Params], Scalar]
@@ -225,26 +226,6 @@ def entries_of(params: Params, blocks: Iterable[str]) -> np.ndarray:
 def is_concrete(tree: object) -> bool:
     """Whether the values can be read, which they cannot under `jit` or `vmap`."""
     return not any(isinstance(leaf, Tracer) for leaf in jax.tree.leaves(tree))
-
-
-def missing_block(reader: str, error: KeyError, params: Params) -> ValueError:
-    return ValueError(f"{reader} needs the block {error}; the blocks are {sorted(params)}.")
-
-
-def name_of(function: Callable) -> str:
-    """What messages and tables call a user's function or module."""
-    function = getattr(function, "func", function)  # Look through `functools.partial`.
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", type(function).__name__)
-    return getattr(function, "__name__", words.lower())
-
-
-def numbered(names: Iterable[str]) -> list[str]:
-    """The names, with a count after each repeat: a, a_2, a_3."""
-    distinct: list[str] = []
-    for name in names:
-        candidates = (name, *(f"{name}_{count + 2}" for count in range(len(distinct))))
-        distinct.append(next(each for each in candidates if each not in distinct))
-    return distinct
 
 
 def mean_of(draws: Params) -> Params:

@@ -17,7 +17,7 @@ def solve_linear(matrix, data):
     posterior = mm.StandardNormal("shape") + likelihood
     mode, _ = gauss_newton(posterior, {"shape": jnp.zeros(4)}, jnp.ones(3))
     normal = mm.laplace(posterior, mode)
-    return normal, smoothed_laplace(posterior, normal)
+    return normal, smoothed_laplace(posterior, normal), smoothed_laplace(posterior, mode)
 
 
 @given(st.integers(0, 10_000))
@@ -49,4 +49,6 @@ def test_smoothing_sees_through_ripples():
     posterior, mode = mm.LeastSquares(rippled), {"x": jnp.zeros(30)}
     normal = mm.laplace(posterior, mode)
     np.testing.assert_allclose(np.diag(normal.covariance), 1 / 16, rtol=1e-3)
-    assert 0.5 < np.median(np.diag(smoothed_laplace(posterior, normal).covariance)) < 2
+    smoothed = smoothed_laplace(posterior, normal).covariance
+    assert 0.5 < np.median(np.diag(smoothed)) < 2
+    np.testing.assert_allclose(smoothed_laplace(posterior, mode).covariance, smoothed, rtol=1e-2)

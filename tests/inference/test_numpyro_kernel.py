@@ -51,7 +51,11 @@ def test_parallel_chains_give_the_draws_of_the_plain_step():
         "assert jax.device_count() == 2;"
         "test_every_chain_method_gives_the_draws_of_the_plain_step('parallel')"
     )
-    environment = os.environ | {"JAX_NUM_CPU_DEVICES": "2", "JAX_PLATFORMS": "cpu"}
+    environment = os.environ | {
+        "JAX_NUM_CPU_DEVICES": "2",
+        "JAX_PLATFORMS": "cpu",
+        "JAX_DISABLE_MOST_OPTIMIZATIONS": "1",
+    }
     assert subprocess.run([sys.executable, "-c", script], env=environment).returncode == 0
 
 

@@ -1,3 +1,4 @@
+import jax
 import jax.numpy as jnp
 import jax.random as jr
 import numpy as np
@@ -47,8 +48,13 @@ def test_a_missing_or_discrete_site_is_named():
 def test_our_terms_give_the_closed_form_under_nuts():
     model = numpyro_model(problem.posterior(), problem.origin())
     mcmc = MCMC(NUTS(model), num_warmup=200, num_samples=3000, progress_bar=False)
-    mcmc.run(jr.key(0))
-    draws = np.asarray(problem.flat(mcmc.get_samples()))
+
+    @jax.jit  # One program, where NumPyro would compile each step of its start by itself.
+    def run(key):
+        mcmc.run(key)
+        return problem.flat(mcmc.get_samples())
+
+    draws = np.asarray(run(jr.key(0)))
     problem.assert_moments(draws, count=ess((draws - problem.MEAN)[None] ** 2).min())
 
 
@@ -62,6 +68,14 @@ def test_our_terms_give_the_closed_form_under_svi():
 
     guide = AutoMultivariateNormal(model)
     svi = SVI(model, guide, numpyro.optim.Adam(lambda step: 0.05 * 0.998**step), Trace_ELBO(16))
-    fitted = guide.get_posterior(svi.run(jr.key(0), 2500, progress_bar=False).params)
-    np.testing.assert_allclose(fitted.mean, problem.MEAN, atol=0.03)
-    np.testing.assert_allclose(fitted.covariance_matrix, problem.COVARIANCE, atol=0.03)
+
+    @jax.jit
+    def run(key):
+        first = svi.init(key)
+        last, _ = jax.lax.scan(lambda state, _: svi.update(state), first, length=2500)
+        fitted = guide.get_posterior(svi.get_params(last))
+        return fitted.mean, fitted.covariance_matrix
+
+    mean, covariance = run(jr.key(0))
+    np.testing.assert_allclose(mean, problem.MEAN, atol=0.03)
+    np.testing.assert_allclose(covariance, problem.COVARIANCE, atol=0.03)

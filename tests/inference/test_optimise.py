@@ -47,6 +47,10 @@ def test_a_start_without_density_names_the_term():
 
     with pytest.raises(InputError, match="'barrier' has the log density -inf"):
         maximize(problem.posterior() + barrier, problem.origin())
+    with pytest.raises(InputError, match="'least_squares' has the log density nan"):
+        maximize(LeastSquares(lambda p: jnp.sqrt(p["x"])), {"x": -1.0})
+    with pytest.raises(ValueError, match="'standard_normal' needs the block 'rotation'"):
+        maximize(problem.posterior(), {"shape": jnp.zeros(2)})
     with pytest.raises(InputError, match="block 'shape' is not finite"):
         maximize(problem.posterior(), problem.origin() | {"shape": jnp.full(2, jnp.nan)})
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from gpjax_mm.inference.checking import _run, check_proposal
+from gpjax_mm.inference.checking import check_proposal, run_from
 from gpjax_mm.inference.laplace import Laplace
 from gpjax_mm.inference.metropolis import mh_init, mh_run
 from gpjax_mm.inference.proposals.base import AbstractProposal, Move
@@ -88,22 +88,35 @@ PROPOSALS = {
         on_blocks(drift, "shape"), norm_scaling(0.3), random_walk({"rotation": 0.4})
     ),
 }  # fmt: skip
+# The slow ones need longer to forget their start.
+ROUNDS = {
+    "mixture of the prior's moves": 7,
+    "sequence of a drift, a scaling and a walk": 7,
+    "filter": 5,
+}
 
 
-def last_draws(proposal):
-    """After 256 steps from the origin, in the loop that the public check compiles anyway."""
-    params, scales = problem.blocks(np.zeros((CHAINS, 5))), np.zeros(len(proposal.parts), "f")
-    for key in jr.split(jr.key(0), 8):
-        params = _run(problem.exact(), proposal, key, params, 32, np.array(0), scales).end.params
+KEYS = jr.split(jr.key(0), (8, CHAINS))
+
+
+def last_draws(proposal, rounds, first=None):
+    """After rounds of 32 steps, in the loop that the public check compiles anyway."""
+    params = problem.blocks(np.zeros((CHAINS, 5)) if first is None else first)
+    scales = np.zeros(len(proposal.parts), "f")
+    for keys in KEYS[:rounds] if first is None else KEYS[-rounds:]:
+        params = run_from(
+            problem.exact(), proposal, keys, params, 32, np.array(0), scales
+        ).end.params
     return problem.flat(params)
 
 
 @pytest.mark.parametrize("name", PROPOSALS)
 def test_a_chain_reaches_the_closed_form_only_with_its_log_ratio(name):
     honest, sabotaged = honest_and_sabotaged(PROPOSALS[name]())
-    problem.assert_moments(last_draws(honest))
+    draws = last_draws(honest, ROUNDS.get(name, 2))
+    problem.assert_moments(draws)
     with pytest.raises(AssertionError):
-        problem.assert_moments(last_draws(sabotaged))
+        problem.assert_moments(last_draws(sabotaged, 1, first=draws))
 
 
 def test_every_proposal_keeps_double_precision_under_x64():
@@ -127,7 +140,7 @@ def test_every_proposal_keeps_double_precision_under_x64():
 def test_the_walks_reach_the_closed_form():
     walk = random_walk({"shape": np.array([0.5, 0.8]), "rotation": 0.5})
     walks = mixture((2, walk), (1, rotation_walk(0.5)))
-    problem.assert_moments(last_draws(walks))
+    problem.assert_moments(last_draws(walks, 8))
     assert check_proposal(walks, problem.origin(), compare=False, chains=CHAINS)
 
 

@@ -41,6 +41,9 @@ def test_both_modes_get_their_weights_in_numpyro_s_loop():
     assert kernel.summary(state).best_log_density >= densities.max()
     refreshed = kernel.refresh(state).rungs.log_density
     np.testing.assert_allclose(refreshed, state.rungs.log_density, atol=1e-4)
+    legacy = state._replace(rng_key=jr.split(jr.PRNGKey(1), 4))  # NumPyro resumes with either kind.
+    resumed = jax.eval_shape(lambda state: kernel.sample(state, (), {}), legacy)
+    assert resumed.rungs.rng_key.dtype == state.rungs.rng_key.dtype
     assert "least swap rate 0." in kernel.get_diagnostics_str(jax.tree.map(lambda x: x[0], state))
 
 

@@ -10,7 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray, Scalar
 
-from gpjax_mm.inference.terms import Params, is_concrete, missing_block, name_of
+from gpjax_mm.inference.naming import missing_block, name_of
+from gpjax_mm.inference.terms import Params, is_concrete
 
 ProposalLike = Callable[[PRNGKeyArray, Params], tuple[Params, ArrayLike]]
 

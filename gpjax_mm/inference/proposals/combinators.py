@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import jax.random as jr
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from gpjax_mm.inference.naming import missing_block
 from gpjax_mm.inference.proposals.base import (
     AbstractProposal,
     Move,
@@ -16,10 +17,10 @@ from gpjax_mm.inference.proposals.base import (
     as_proposal,
     positive,
 )
-from gpjax_mm.inference.terms import Params, missing_block
+from gpjax_mm.inference.terms import Params
 
 
-class _AbstractGroup(AbstractProposal):
+class AbstractGroup(AbstractProposal):
     members: eqx.AbstractVar[tuple[AbstractProposal, ...]]
 
     @property
@@ -43,7 +44,7 @@ class _AbstractGroup(AbstractProposal):
         return jax.lax.switch(index, [functools.partial(move, k) for k in range(len(self.members))])
 
 
-class Mixture(_AbstractGroup):
+class Mixture(AbstractGroup):
     """The choice ignores the state, so the chosen member's own log ratio is exact."""
 
     members: tuple[AbstractProposal, ...]
@@ -55,7 +56,7 @@ class Mixture(_AbstractGroup):
         return self._move_one(index, key, params, scales)
 
 
-class InSequence(_AbstractGroup):
+class InSequence(AbstractGroup):
     """The way back takes the members in reverse, so each order is used half of the time."""
 
     members: tuple[AbstractProposal, ...]

@@ -6,8 +6,9 @@ import jax.numpy as jnp
 import jax.random as jr
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
+from gpjax_mm.inference.naming import missing_block
 from gpjax_mm.inference.proposals.base import AbstractProposal, Move, Part, positive
-from gpjax_mm.inference.terms import Params, missing_block
+from gpjax_mm.inference.terms import Params
 
 
 class RandomWalk(AbstractProposal):
