@@ -8,11 +8,9 @@ from gpjax_mm.io.atomic import write_text
 from gpjax_mm.io.meshes import MESH_SUFFIXES
 from gpjax_mm.io.models import MODEL_SUFFIXES, write_model
 from gpjax_mm.report.model_page import model_page
-from gpjax_mm.workflows.batch import require_writable
 from gpjax_mm.workflows.compilation import enable_compilation_cache
 from gpjax_mm.workflows.model_files import build_model
-from gpjax_mm.workflows.paths import expand, refuse_overwriting
-from gpjax_mm.workflows.photo.colour_learning import with_colours_of
+from gpjax_mm.workflows.paths import expand, refuse_overwriting, require_writable
 
 
 def run(options: Namespace) -> int:
@@ -25,10 +23,10 @@ def run(options: Namespace) -> int:
     enable_compilation_cache()
     choices = {name: getattr(options, name) for name in ("rank", "register", "mirror", "scale")}
     model = build_model(meshes, options.landmarks, note, **choices)
-    matched = not options.register or len(meshes) == 1
-    write_model(output, with_colours_of(meshes, model, note, in_correspondence=matched))
-    print(f"{output}: rank {model.rank} on {len(model.mean):,} vertices")
-    if not options.no_report and len(model.reference.triangles):
-        write_text(page, model_page(output.name, model))
+    write_model(output, model)
+    shape = model.shape
+    print(f"{output}: rank {shape.rank} on {len(shape.mean):,} vertices")
+    if not options.no_report and len(shape.reference.triangles):
+        write_text(page, model_page(output.name, shape))
         print(f"its modes: {page}")
     return 0

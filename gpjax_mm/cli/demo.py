@@ -3,47 +3,42 @@
 import shlex
 from argparse import Namespace
 from pathlib import Path
+from types import ModuleType
 
-from gpjax_mm.cli.fit import fit_and_print
-from gpjax_mm.cli.fit_image import fit_images_and_print
-from gpjax_mm.cli.register import register_and_print
+from gpjax_mm.cli import fit, fit_image, register
+from gpjax_mm.cli.grammar import parser
 from gpjax_mm.workflows.photo.example import write_photo_example
-from gpjax_mm.workflows.photo.files import PhotoRequest
 from gpjax_mm.workflows.surface.example import write_example
-from gpjax_mm.workflows.surface.files import FitRequest
 from gpjax_mm.workflows.volume.example import write_example as write_volume_example
-from gpjax_mm.workflows.volume.files import RegisterRequest
 
 
 def run(options: Namespace) -> int:
     print("The first run on a machine compiles for a while.")
-    inputs = options.output / "demo-inputs"
-    return max([example(inputs, options.output) for example in (_bones, _photograph, _volume)])
+    # A path that starts with a dash would be parsed as an option.
+    output = options.output.absolute() if str(options.output)[0] == "-" else options.output
+    inputs = output / "demo-inputs"
+    return max([example(inputs, output) for example in (_bones, _photograph, _volume)])
 
 
-def _announce(what: str, *words: str | Path) -> None:
-    print(f"{what}, as this does:\n  gpjax-mm {shlex.join(map(str, words))}", flush=True)
+def _show(what: str, command: ModuleType, *words: str | Path) -> int:
+    arguments = list(map(str, words))
+    print(f"{what}, as this does:\n  gpjax-mm {shlex.join(arguments)}", flush=True)
+    return command.run(parser().parse_args(arguments))
 
 
 def _bones(inputs: Path, output: Path) -> int:
     reference, landmarks, targets = write_example(inputs)
-    options = "--landmarks", landmarks, "--mirror", "-o", output
-    _announce("Fitting two synthetic bones", "fit", reference, *targets, *options)
-    request = FitRequest(reference, targets, output, landmarks, mirror=True)
-    return fit_and_print(request, reports=True)
+    words = reference, *targets, "--landmarks", landmarks, "--mirror", "-o", output
+    return _show("Fitting two synthetic bones", fit, "fit", *words)
 
 
 def _photograph(inputs: Path, output: Path) -> int:
-    (model, picture, clicked), output = write_photo_example(inputs), output / "photo"
-    options = "--target-landmarks", clicked, "-o", output
-    _announce("Fitting a synthetic photograph", "fit-image", model, picture, *options)
-    request = PhotoRequest(model, [picture], output, target_landmarks=clicked)
-    return fit_images_and_print(request, reports=True)
+    model, picture, clicked = write_photo_example(inputs)
+    words = model, picture, "--target-landmarks", clicked, "-o", output / "photo"
+    return _show("Fitting a synthetic photograph", fit_image, "fit-image", *words)
 
 
 def _volume(inputs: Path, output: Path) -> int:
-    (subject, atlas, labels), output = write_volume_example(inputs), output / "volume"
-    options = "--labels", labels, "-o", output
-    _announce("Registering two synthetic volumes", "register", subject, atlas, *options)
-    request = RegisterRequest(subject, [atlas], output, labels=[labels])
-    return register_and_print(request, reports=True)
+    subject, atlas, labels = write_volume_example(inputs)
+    words = subject, atlas, "--labels", labels, "-o", output / "volume"
+    return _show("Registering two synthetic volumes", register, "register", *words)

@@ -1,33 +1,18 @@
 """`gpjax-mm fit`."""
 
 from argparse import Namespace
-from dataclasses import fields
 from typing import Any
 
-from gpjax_mm.cli.batch import follow
+from gpjax_mm.cli.batch import View, follow
+from gpjax_mm.cli.options import request_from
 from gpjax_mm.cli.terminal import note
 from gpjax_mm.report.fit_page import COLUMNS, fit_page
-from gpjax_mm.workflows.compilation import enable_compilation_cache
-from gpjax_mm.workflows.surface.files import FitRequest, fit_jobs, plan
+from gpjax_mm.workflows.surface.files import FitRequest, surface_batch
 
 
 def run(options: Namespace) -> int:
-    request = FitRequest(
-        **{field.name: getattr(options, field.name) for field in fields(FitRequest)}
-    )
-    return fit_and_print(request, reports=not options.no_report)
-
-
-def fit_and_print(request: FitRequest, *, reports: bool) -> int:
-    enable_compilation_cache()
-    jobs, page = plan(request, note), fit_page if reports else None
-    return follow(
-        jobs,
-        lambda progress: fit_jobs(request, jobs, page, note, progress),
-        request.output,
-        _describe,
-        COLUMNS,
-    )
+    batch = surface_batch(request_from(options, FitRequest), note)
+    return follow(batch, View(fit_page, COLUMNS, _describe), reports=not options.no_report)
 
 
 def _describe(summary: dict[str, Any]) -> list[str]:

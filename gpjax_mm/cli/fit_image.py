@@ -1,31 +1,18 @@
 """`gpjax-mm fit-image`."""
 
 from argparse import Namespace
-from dataclasses import fields
 from typing import Any
 
-from gpjax_mm.cli.batch import follow
+from gpjax_mm.cli.batch import View, follow
+from gpjax_mm.cli.options import request_from
 from gpjax_mm.cli.terminal import note
 from gpjax_mm.report.photo_page import COLUMNS, photo_page
-from gpjax_mm.workflows.compilation import enable_compilation_cache
-from gpjax_mm.workflows.photo.files import PhotoRequest, fit_jobs, plan
+from gpjax_mm.workflows.photo.files import PhotoRequest, photo_batch
 
 
 def run(options: Namespace) -> int:
-    given = {field.name: getattr(options, field.name) for field in fields(PhotoRequest)}
-    return fit_images_and_print(PhotoRequest(**given), reports=not options.no_report)
-
-
-def fit_images_and_print(request: PhotoRequest, *, reports: bool) -> int:
-    enable_compilation_cache()
-    jobs, page = plan(request, note), photo_page if reports else None
-    return follow(
-        jobs,
-        lambda progress: fit_jobs(request, jobs, page, note, progress),
-        request.output,
-        _describe,
-        COLUMNS,
-    )
+    batch = photo_batch(request_from(options, PhotoRequest), note)
+    return follow(batch, View(photo_page, COLUMNS, _describe), reports=not options.no_report)
 
 
 def _describe(summary: dict[str, Any]) -> list[str]:

@@ -1,12 +1,19 @@
 """Options that commands share. It imports nothing heavy, so that `--help` is quick."""
 
 import argparse
+import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 AddOption = Callable[..., argparse.Action]
 AddCommand = Callable[[str, str], AddOption]
+Request = TypeVar("Request")
+
+
+def request_from(options: argparse.Namespace, kind: type[Request]) -> Request:
+    """A workflow's request, filled with the options that its fields name."""
+    return kind(*(getattr(options, name) for name in inspect.get_annotations(kind)))
 
 
 def whole(least: int, most: int) -> Callable[[str], int]:

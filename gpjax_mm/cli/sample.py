@@ -12,7 +12,7 @@ from gpjax_mm.io.meshes import write_mesh
 from gpjax_mm.report.model_page import model_page
 from gpjax_mm.workflows.compilation import enable_compilation_cache
 from gpjax_mm.workflows.inputs import load_model
-from gpjax_mm.workflows.model_files import mode_coefficients, random_coefficients
+from gpjax_mm.workflows.model_samples import mode_coefficients, random_coefficients
 from gpjax_mm.workflows.paths import refuse_overwriting
 
 

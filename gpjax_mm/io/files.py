@@ -35,6 +35,8 @@ def reading(path: str | Path, kind: str, limit: int = MAX_FILE_BYTES) -> Iterato
         try:
             if path.is_dir():
                 raise InputError(f"this is a folder, not a {kind}")
+            if path.exists() and not path.is_file():  # It may never end.
+                raise InputError(f"this is a pipe or a device, not a {kind}")
             if (size := path.stat().st_size) == 0:
                 raise InputError("the file is empty")
             check_size(f"this {kind}", size, limit)

@@ -87,6 +87,12 @@ def _focal(image: Image.Image) -> float | None:
     return None
 
 
+def read_mask(path: str | Path) -> Real[np.ndarray, "height width"]:
+    """A picture's brightness from 0 to 1."""
+    pixels = read_image(path).pixels
+    return pixels.mean(axis=2, dtype=np.float32) / (255 if pixels.dtype == np.uint8 else 1)
+
+
 def as_bytes(pixels: Real[np.ndarray, "*shape"]) -> Real[np.ndarray, "*shape"]:
     """8-bit values, from floats between 0 and 1."""
     pixels = np.asarray(pixels)

@@ -1,7 +1,7 @@
 """Landmark files. Points come as stored, with the coordinate system that the file declares."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from gpjax_mm.errors import InputError
@@ -55,6 +55,20 @@ def read_landmarks(path: str | Path, specimen: str | None = None) -> Landmarks:
 
     `specimen` is the ID to read from a TPS file that holds several.
     """
+    return _one_specimen(path, specimen).landmarks
+
+
+def read_pixel_landmarks(path: str | Path, ids: Sequence[str] = ()) -> Landmarks:
+    """Landmarks in a picture. Those of an iBUG file get our pixels, and the numbers of `ids`."""
+    landmarks, _, details = _one_specimen(path, None)
+    names, centre = landmarks.ids, details.get("first_pixel_centre", 0.5)
+    # A file without names counts from 1, and most models count the same 68 points from 0.
+    if set(names) == {str(n + 1) for n in range(68)} and "0" in ids and "68" not in ids:
+        names = [str(int(name) - 1) for name in names]
+    return Landmarks(names, landmarks.points + (0.5 - centre), landmarks.covariances)
+
+
+def _one_specimen(path: str | Path, specimen: str | None) -> Specimen:
     specimens = read_specimens(path)
     chosen = [each for each in specimens if specimen in (None, each.name)]
     if len(chosen) != 1:
@@ -64,7 +78,7 @@ def read_landmarks(path: str | Path, specimen: str | None = None) -> Landmarks:
             f"{path}: holds {len(chosen)} specimens{called} where one is needed "
             f"(IDs: {names}{', ...' * (len(specimens) > 5)}); save each in a file of its own"
         )
-    return chosen[0].landmarks
+    return chosen[0]
 
 
 def read_specimens(path: str | Path) -> list[Specimen]:

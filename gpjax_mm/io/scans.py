@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
-from jaxtyping import Float, Real
+from jaxtyping import Float, Int, Real
+from scipy.spatial import KDTree
 
 from gpjax_mm.errors import InputError
+from gpjax_mm.geometry.locate import locate
 from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.io.files import reading
 from gpjax_mm.io.images import IMAGE_SUFFIXES, read_image
@@ -39,6 +41,29 @@ class Scan:
     @property
     def is_coloured(self) -> bool:
         return self.colours is not None or self.texture is not None
+
+    def colours_at(
+        self, triangle: Int[np.ndarray, " q"], weights: Float[np.ndarray, "q 3"]
+    ) -> Float[np.ndarray, "q 3"]:
+        """At barycentric places in triangles of a coloured scan."""
+        if self.texture is None or self.uv is None:
+            assert self.colours is not None
+            return np.einsum("qk,qkd->qd", weights, self.colours[self.mesh.triangles[triangle]])
+        u, v = np.nan_to_num(np.einsum("qk,qkd->dq", weights, self.uv[triangle]))
+        shares = np.stack([1 - v, u], axis=1)
+        # A texture repeats, but its own far edge is not yet the next one's near edge.
+        shares = np.where(np.abs(shares - 0.5) > 0.501, shares % 1, shares.clip(0, 1))
+        texels = self.texture[*(shares * np.subtract(self.texture.shape[:2], 0.01)).astype(int).T]
+        return texels / (255 if texels.dtype == np.uint8 else 1)
+
+    def colours_near(self, points: Float[np.ndarray, "q 3"]) -> Float[np.ndarray, "q 3"]:
+        """At the closest point of a coloured scan to each of these."""
+        if self.colours is not None and self.texture is None:
+            if np.array_equal(points, self.mesh.vertices):
+                return self.colours
+            if not len(self.mesh.triangles):
+                return self.colours[KDTree(self.mesh.vertices).query(points)[1]]
+        return self.colours_at(*locate(self.mesh, points)[:2])
 
 
 def read_scan(path: str | Path, mesh: Mesh | None = None) -> Scan:

@@ -1,148 +1,89 @@
-"""Many targets into one folder: each on its own, and resumable."""
+"""Running the jobs of a batch: each on its own, and resumable."""
 
-import tempfile
-from collections import Counter
+import functools
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gpjax_mm.errors import InputError, UsageError
-from gpjax_mm.io.landmarks import LANDMARK_SUFFIXES
-from gpjax_mm.io.tables import write_csv, write_json
+from gpjax_mm.errors import InputError
+from gpjax_mm.io.atomic import write_text
+from gpjax_mm.io.tables import write_json
+from gpjax_mm.workflows.compilation import preloading
 from gpjax_mm.workflows.folders import (
-    INDEX,
+    REPORT,
     SUMMARY,
-    TABLE,
     claim,
     digest,
-    folders_for,
     owner,
     replacing,
-    stage_of,
+    results_in,
     stored_record,
 )
-from gpjax_mm.workflows.paths import expand, refuse_overwriting, stem_of
+from gpjax_mm.workflows.jobs import Batch, Job, Work
 from gpjax_mm.workflows.results import Outcome
 
 FORMAT_VERSION = 1
 _PROVENANCE = ("format_version", "source", "inputs", "settings", "files")
 
-
-@dataclass(frozen=True)
-class Job:
-    """One target. `inputs` are its files by role, with the target's own under "target".
-
-    `fault` is a reason, known beforehand, why it cannot run.
-    """
-
-    inputs: Mapping[str, Path]
-    folder: Path
-    fault: str | None = None
-
-    @property
-    def source(self) -> Path:
-        return self.inputs["target"]
-
-
+Page = Callable[[str, Any], str]  # The report on a result of that name.
 Progress = Callable[[Job, float], None]
 
 
-def plan_jobs(
-    sources: Sequence[Path],
-    output: Path,
-    files: Sequence[str],
-    notify: Callable[[str], None],
-    *,
-    other_inputs: Sequence[Path | None] = (),
-    landmarks: Path | None = None,
-) -> list[Job]:
-    """One job for each source, with its file of `landmarks` (a file, or a folder by stem).
-
-    Raises before anything is written if a result would replace an input.
-    """
-    matches = landmark_files(landmarks, sources)
-    folders, jobs = folders_for(sources, output, files), []
-    stems = Counter(stem_of(source).casefold() for source in sources)
-    for source, found, folder in zip(sources, matches, folders, strict=True):
-        if folder.name != stem_of(source):
-            notify(f"{source}: its name is taken, so its results go to {folder}")
-        if landmarks and not found:
-            notify(f"{source}: {landmarks} has no landmarks for it")
-        fault = None
-        if len(found) > 1:
-            fault = f"both {found[0]} and {found[1]} match it; keep one"
-        elif found and stems[stem_of(source).casefold()] > 1:
-            fault = f"{found[0]} matches several targets with this stem; fit them separately"
-        roles = {"target": source} | ({"landmarks": found[0]} if found else {})
-        jobs.append(Job(roles, folder, fault))
-    inputs = [*other_inputs, *(path for job in jobs for path in job.inputs.values())]
-    outputs = [folder / file for folder in folders for file in (*files, SUMMARY)]
-    refuse_overwriting(inputs, [*outputs, output / TABLE, output / INDEX])
-    require_writable(output)
-    return jobs
-
-
-def landmark_files(given: Path | None, sources: Sequence[Path]) -> list[list[Path]]:
-    """The files that match each target."""
-    if given is None:
-        return [[] for _ in sources]
-    if not given.is_dir():
-        if len(sources) > 1:
-            raise UsageError(f"{given}: several targets need a folder of landmark files, one each")
-        return [[given]]
-    by_stem: dict[str, list[Path]] = {}
-    for file in expand([given], {Path(f"_{suffix}").suffix for suffix in LANDMARK_SUFFIXES}):
-        by_stem.setdefault(file.stem.casefold().removesuffix(".mrk"), []).append(file)
-    matches = [by_stem.get(stem_of(source).casefold(), []) for source in sources]
-    if not any(matches):
-        raise InputError(f"{given}: no landmark file has the stem of a target")
-    return matches
-
-
-def require_writable(output: Path) -> None:
-    """Found now, and not after hours of fitting."""
-    try:
-        output.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=output).close()
-    except OSError as error:
-        raise InputError(f"{output}: cannot write to this folder: {error.strerror}") from error
-
-
 def run_jobs(
-    jobs: Sequence[Job],
-    work: Callable[[Job], Callable[[], dict[str, Any]]],
-    settings: Mapping[str, Any],
-    files: Sequence[str],
-    threads: int,
+    batch: Batch, jobs: Sequence[Job], page: Page | None, progress: Progress
 ) -> Iterator[Outcome]:
     """Yield each job's outcome as it ends. A fault in one job leaves the others alone.
 
-    `work` computes a result and returns a function that writes it, as some of `files`, and gives
-    its summary. The folder of its job is a stage, so that a failed write spares an earlier result.
+    If all are finished already, nothing is prepared.
     """
-
-    def finish(job: Job) -> Outcome:
-        if job.fault:
-            raise InputError(job.fault)
-        folder, inputs = job.folder, {role: digest(path) for role, path in job.inputs.items()}
-        stamp = {"format_version": FORMAT_VERSION, "inputs": inputs, "settings": settings}
-        stored = stored_record(folder / SUMMARY)
-        is_done = stored == stored | stamp and stored.get("files") == _sizes(folder, files)
-        write = None if is_done else work(replace(job, folder=stage_of(folder)))
-        claim(folder, job.source, inputs["target"])
-        if write is None:
-            return Outcome(folder.name, str(job.source), _figures(stored), kept=True)
-        with replacing(folder, files) as stage:
-            summary = write()
-            origin = {"source": str(job.source.resolve()), "files": _sizes(stage, files)}
-            write_json(stage / SUMMARY, summary | origin | stamp)
-        return Outcome(folder.name, str(job.source), summary)
-
-    def run(job: Job) -> Outcome:
+    runner, waiting = _Runner(batch, page, progress), deque(jobs)
+    with suppress(InputError, OSError):  # The job will meet it again, and report it.
+        while waiting and (outcome := runner.kept(waiting[0], runner.stamp(waiting[0]))):
+            waiting.popleft()
+            yield outcome
+    if not waiting:
+        return
+    with preloading(batch.save.__name__), batch.prepared(waiting) as (work, threads):
+        pool = ThreadPoolExecutor(threads)
         try:
-            return finish(job)
+            running = [pool.submit(runner.run, work, job) for job in waiting]
+            yield from (done.result() for done in as_completed(running))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+
+@dataclass(frozen=True)
+class _Runner:
+    batch: Batch
+    page: Page | None
+    progress: Progress
+
+    def stamp(self, job: Job) -> dict[str, Any]:
+        """All that a result depends on."""
+        if job.fault:
+            raise job.fault
+        return {
+            "format_version": FORMAT_VERSION,
+            "inputs": {role: digest(path) for role, path in job.inputs.items()},
+            "settings": {**job.settings, "report": self.page is not None},
+        }
+
+    def kept(self, job: Job, stamp: dict[str, Any]) -> Outcome | None:
+        stored = stored_record(job.folder / SUMMARY)
+        if stored != stored | stamp or stored.get("files") != self._sizes(job.folder):
+            return None
+        claim(job.folder, job.source, stamp["inputs"]["target"])
+        return Outcome(job.folder.name, str(job.source), _figures(stored), kept=True)
+
+    def run(self, work: Work, job: Job) -> Outcome:
+        try:
+            stamp = self.stamp(job)
+            advance = functools.partial(self.progress, job)
+            return self.kept(job, stamp) or self._write(job, stamp, work(job, advance))
         except InputError as error:
             cause = str(error)
         except OSError as error:
@@ -153,11 +94,33 @@ def run_jobs(
         message = cause if is_named else f"{job.source}: {cause}"
         return Outcome(job.folder.name, str(job.source), error=message)
 
-    pool = ThreadPoolExecutor(threads)
-    try:
-        yield from (done.result() for done in as_completed([pool.submit(run, job) for job in jobs]))
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    def _write(self, job: Job, stamp: dict[str, Any], results: Mapping[str, Any]) -> Outcome:
+        claim(job.folder, job.source, stamp["inputs"]["target"])
+        with replacing(job.folder, self.batch.files) as stage:
+            for part, result in results.items():
+                self.batch.save(stage / part, result)
+                if self.page is not None:
+                    title = Path(job.folder.name, part).as_posix()
+                    write_text(stage / part / REPORT, self.page(title, result))
+                if part:
+                    own = result.summary | {"format_version": FORMAT_VERSION}
+                    write_json(stage / part / SUMMARY, own)
+            summary = _with_all_doubts(results)
+            origin = {"source": str(job.source.resolve()), "files": self._sizes(stage)}
+            write_json(stage / SUMMARY, summary | origin | stamp)
+        return Outcome(job.folder.name, str(job.source), summary)
+
+    def _sizes(self, folder: Path) -> dict[str, int]:
+        files = results_in(folder, self.batch.files)
+        return {file: (folder / file).stat().st_size for file in files if file != SUMMARY}
+
+
+def _with_all_doubts(results: Mapping[str, Any]) -> dict[str, Any]:
+    main, further = results[""].summary, {p: r.summary for p, r in results.items() if p}
+    doubts = [f"{part}: {doubt}" for part, own in further.items() for doubt in own["warnings"]]
+    if not doubts:
+        return main
+    return main | {"verdict": "doubtful", "warnings": main["warnings"] + doubts}
 
 
 def with_earlier(output: Path, outcomes: Sequence[Outcome]) -> list[Outcome]:
@@ -169,18 +132,6 @@ def with_earlier(output: Path, outcomes: Sequence[Outcome]) -> list[Outcome]:
             if stored.get("format_version") == FORMAT_VERSION:
                 result.append(Outcome(folder.name, source, _figures(stored), kept=True))
     return result
-
-
-def write_table(output: Path, outcomes: Sequence[Outcome]) -> None:
-    def row(outcome: Outcome) -> dict[str, Any]:
-        figures = outcome.summary or {"verdict": "failed"}
-        return {"name": outcome.name, "source": outcome.source, **figures, "error": outcome.error}
-
-    write_csv(output / TABLE, [row(outcome) for outcome in outcomes])
-
-
-def _sizes(folder: Path, files: Sequence[str]) -> dict[str, int]:
-    return {file: (folder / file).stat().st_size for file in files if (folder / file).is_file()}
 
 
 def _figures(stored: dict[str, Any]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import nibabel
 import numpy as np
 
 from gpjax_mm.geometry.mesh import Mesh
+from gpjax_mm.io.detectors import DETECTOR_SUFFIX, read_detector
 from gpjax_mm.io.files import by_suffix, reading
 from gpjax_mm.io.images import IMAGE_SUFFIXES, read_image
 from gpjax_mm.io.landmark_formats.scalismo import records
@@ -29,6 +30,7 @@ def describe(path: str | Path) -> dict[str, Any]:
         **dict.fromkeys(RENDER_PARAMETER_SUFFIXES, _render_parameters),
         **dict.fromkeys(VOLUME_SUFFIXES, _volume),
         **dict.fromkeys(IMAGE_SUFFIXES, _image),
+        DETECTOR_SUFFIX: _detector,
     }
     with reading(path, "supported file") as file:
         describer = _model if is_model_file(file) else by_suffix(file, describers, "supported file")
@@ -103,6 +105,17 @@ def _image(path: Path) -> dict[str, Any]:
     """Upright, as a viewer shows it. The focal length is in pixels."""
     photo = read_image(path)
     return {"kind": "image", "width": photo.size[0], "height": photo.size[1], "focal": photo.focal}
+
+
+def _detector(path: Path) -> dict[str, Any]:
+    """With `ibug`, the ids are the numbers of iBUG's 68 points, from 0."""
+    detector = read_detector(path)
+    return {
+        "kind": "detector",
+        "ids": detector.ids,
+        "ibug": detector.ibug,
+        "cover": [*detector.cover],
+    }
 
 
 def _volume(path: Path) -> dict[str, Any]:

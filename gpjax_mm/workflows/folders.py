@@ -1,17 +1,19 @@
 """Which folder each target's results go to, so that none overwrites what it should not."""
 
+import glob
 import hashlib
 import json
 import shutil
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
 from gpjax_mm.errors import InputError
+from gpjax_mm.io.files import reading
 from gpjax_mm.io.tables import write_json
 from gpjax_mm.workflows.paths import stem_of
 
@@ -22,13 +24,8 @@ _LOCK, _STAGE = ".gpjax-mm.lock", ".gpjax-mm.partial"
 
 
 def digest(path: Path) -> str:
-    try:
-        if path.exists() and not (path.is_file() or path.is_dir()):  # It may never end.
-            raise InputError(f"{path}: this is a pipe or a device, not a file")
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
+    with reading(path, "file"), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def stored_record(path: Path) -> dict[str, Any]:
@@ -63,29 +60,33 @@ def locked(output: Path) -> Iterator[None]:
         yield
 
 
-def stage_of(folder: Path) -> Path:
-    """Where a new result is written: on the same disk, and under the name that its page shows."""
-    return folder / _STAGE / folder.name
+def results_in(folder: Path, files: Collection[str]) -> list[str]:
+    """Those there are of the summary, the report and the glob patterns `files`, in that order."""
+    # Unlike `Path.glob`, this takes a name that is too long for one that is not there.
+    found = (glob.glob(file, root_dir=folder) for file in (SUMMARY, REPORT, *files))  # noqa: PTH207
+    return [Path(name).as_posix() for names in found for name in sorted(names)]
 
 
 @contextmanager
 def replacing(folder: Path, files: Collection[str]) -> Iterator[Path]:
-    """Yield the stage, whose content replaces `files` and the summary if the block succeeds.
+    """Yield a stage on the same disk, whose content replaces the results if the block succeeds.
 
     The summary is removed first and moved last, so it marks a finished folder.
     """
-    stage = stage_of(folder)
-    shutil.rmtree(stage.parent, ignore_errors=True)  # What a killed run left.
+    stage = folder / _STAGE
+    shutil.rmtree(stage, ignore_errors=True)  # What a killed run left.
     try:
         yield stage
-        for file in (SUMMARY, *files):
-            (folder / file).unlink(missing_ok=True)
+        for old in map(folder.joinpath, results_in(folder, files)):
+            old.unlink()
+            with suppress(OSError):  # A subfolder goes with its last file.
+                old.parent.rmdir()
         for new in sorted(filter(Path.is_file, stage.rglob("*")), key=(stage / SUMMARY).__eq__):
             place = folder / new.relative_to(stage)
             place.parent.mkdir(exist_ok=True)
             new.replace(place)
     finally:
-        shutil.rmtree(stage.parent, ignore_errors=True)
+        shutil.rmtree(stage, ignore_errors=True)
 
 
 def folders_for(sources: Sequence[Path], output: Path, files: Collection[str]) -> list[Path]:
@@ -116,13 +117,11 @@ def folders_for(sources: Sequence[Path], output: Path, files: Collection[str]) -
 
 
 def _is_free_for(source: Path, folder: Path, files: Collection[str]) -> bool:
-    record = owner(folder)
     try:
-        if not record:
-            return not (folder.is_file() or any((folder / f).exists() for f in (SUMMARY, *files)))
+        if not (record := owner(folder)):
+            return not (folder.is_file() or results_in(folder, files))
         # The same file under another path, as after moving a project, keeps its folder.
-        return record.get("source") == str(source.resolve()) or record.get("sha256") == digest(
-            source
-        )
+        is_same_path = record.get("source") == str(source.resolve())
+        return is_same_path or record.get("sha256") == digest(source)
     except (InputError, OSError):
         return False

@@ -1,17 +1,24 @@
-"""The jobs of `gpjax-mm build` and `gpjax-mm sample`."""
+"""The job of `gpjax-mm build`: mesh files in, a model out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
+from jaxtyping import Float
 
-from gpjax_mm.errors import InputError, UsageError
+from gpjax_mm.errors import InputError
+from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.io.files import blaming
 from gpjax_mm.io.meshes import read_mesh
+from gpjax_mm.io.scans import read_scan
+from gpjax_mm.models.face import FaceModel
 from gpjax_mm.models.generic import generic_model
-from gpjax_mm.models.low_rank import LowRankGP
 from gpjax_mm.models.pca import pca_model
 from gpjax_mm.workflows.inputs import Notify, landmarks_on
+from gpjax_mm.workflows.photo.colour_learning import learn_colours
+
+# A file, its mesh, and where on it the model's vertices lie.
+_Example = tuple[Path, Mesh, Float[np.ndarray, "n 3"]]
 
 
 def build_model(
@@ -23,50 +30,48 @@ def build_model(
     register: bool = False,
     mirror: bool = False,
     scale: bool = False,
-) -> LowRankGP:
-    """The generic prior on one mesh, or the PCA model of several that are in correspondence."""
+) -> FaceModel:
+    """The generic prior on one mesh or the PCA model of several, with any colours they have."""
     stl = [path for path in paths if path.suffix.lower() == ".stl"]
     if stl and len(paths) > 1 and not register:
         raise InputError(
             f"{stl[0]}: STL does not number its vertices, so it cannot be in correspondence; "
             "fit one reference to every mesh (`gpjax-mm build --register`)"
         )
-    meshes = [read_mesh(path) for path in paths]
+    scans = {str(path): read_mesh(path) for path in paths}
+    meshes, names = list(scans.values()), list(scans)
     points = landmarks and landmarks_on(meshes[0], landmarks, notify)
+    places = {name: mesh.vertices for name, mesh in scans.items()}
     if len(meshes) == 1:
         with blaming(paths[0]):
-            model = generic_model(meshes[0], points, rank=rank)
+            shape = generic_model(meshes[0], points, rank=rank)
     else:
-        names = [str(path) for path in paths]
         if register:
             from gpjax_mm.workflows.surface.registration import register_meshes
 
-            meshes, names, points = register_meshes(meshes, names, points, notify, mirror=mirror)
-        model = pca_model(
+            fits = register_meshes(meshes, names, points, notify, mirror=mirror)
+            places, points = {fit.name: fit.on_scan for fit in fits}, fits[0].landmarks
+            meshes, names = [fit.mesh for fit in fits], list(places)
+        shape = pca_model(
             meshes, rank=rank, names=names, landmarks=points, mirror=mirror, scale=scale
         )
-    if rank is not None and model.rank < rank:
-        notify(f"there are only {model.rank} modes, fewer than the {rank} asked for")
-    return model
+    if rank is not None and shape.rank < rank:
+        notify(f"there are only {shape.rank} modes, fewer than the {rank} asked for")
+    examples = ((Path(name), scans[name], places[name]) for name in names)
+    if not (colours := _colours(examples, notify) if len(shape.reference.triangles) else []):
+        return FaceModel(shape)
+    notify(f"the colour model is learned from {len(colours)} of {len(paths)} meshes")
+    return learn_colours(shape, colours)
 
 
-def random_coefficients(model: LowRankGP, count: int, seed: int) -> dict[str, np.ndarray]:
-    """By file stem. A larger count adds shapes and leaves the first ones as they were."""
-    draws = np.random.default_rng(seed).standard_normal((count, model.rank))
-    width = max(3, len(str(count - 1)))
-    return {f"sample_{index:0{width}}": draw for index, draw in enumerate(draws)}
-
-
-def mode_coefficients(
-    model: LowRankGP, modes: Sequence[int], sds: Sequence[float]
-) -> dict[str, np.ndarray]:
-    """By file stem, for modes counted from one."""
-    if max(modes, default=0) > model.rank:
-        raise UsageError(f"there is no mode {max(modes)}: the model has {model.rank}")
-    if not np.isfinite(sds).all():
-        raise UsageError("--sd takes finite numbers")
-    return {
-        f"mode_{mode:03}_{sd:+g}sd": sd * np.eye(1, model.rank, mode - 1)[0]
-        for mode in modes
-        for sd in sds
-    }
+def _colours(examples: Iterable[_Example], notify: Notify) -> list[Float[np.ndarray, "n 3"]]:
+    colours = []
+    for path, mesh, places in examples:
+        try:
+            scan = read_scan(path, mesh)
+        except InputError as error:
+            notify(f"{path}: its colours are left out, since {error}")
+            continue
+        if scan.is_coloured:
+            colours.append(scan.colours_near(places))
+    return colours

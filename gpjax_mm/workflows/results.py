@@ -43,3 +43,12 @@ class Outcome:
     summary: dict[str, Any] | None = None
     error: str | None = None
     kept: bool = False  # Finished by an earlier run with the same inputs and settings.
+
+    @property
+    def verdict(self) -> str:
+        return self.summary["verdict"] if self.summary else "failed"
+
+    def row(self) -> dict[str, Any]:
+        """Its line in summary.csv."""
+        figures = self.summary or {"verdict": self.verdict}
+        return {"name": self.name, "source": self.source, **figures, "error": self.error}

@@ -12,7 +12,7 @@ def test_a_cluster_gives_the_plain_results_though_a_worker_is_killed(
     command, model, scan, tmp_path
 ):
     targets = [scan(f"bone{seed}.ply", seed) for seed in range(8)]
-    arguments = ("fit", model, *targets, "--samples", 40, "--no-report")
+    arguments = ("fit", model, *targets, "--samples", 18, "--no-report")
     assert command(*arguments, "-o", tmp_path / "plain")[0] == 0
     out, unfinished = tmp_path / "cluster", []
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}

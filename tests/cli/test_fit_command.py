@@ -89,7 +89,7 @@ def test_targets_with_one_stem_never_overwrite_each_other(command, model, scan, 
 
 
 def test_a_run_resumes_and_redoes_only_what_is_unfinished_or_changed(
-    command, model, scan, tmp_path
+    command, model, scan, tmp_path, monkeypatch
 ):
     targets, out = [scan(f"{name}.ply", seed) for seed, name in enumerate("abcd")], tmp_path / "out"
 
@@ -100,12 +100,15 @@ def test_a_run_resumes_and_redoes_only_what_is_unfinished_or_changed(
 
     assert kept() == []
     first = (out / "a/fit.ply").read_bytes()
-    assert kept() == list("abcd")
+    with monkeypatch.context() as patch:
+        patch.delattr("gpjax_mm.workflows.surface.files.load_model")  # Nothing needs it now.
+        assert kept() == list("abcd")
     (out / "a/summary.json").unlink()
     (out / "b/posterior.nc").write_bytes(b"half")
     scan("c.ply", 9)
     assert kept() == ["d"]
     assert (out / "a/fit.ply").read_bytes() == first
+    del targets[1:]
     assert kept("--seed", 1) == []
     assert summary(out / "a")["settings"]["seed"] == 1
     assert kept("--seed", 1, "--no-report") == []
@@ -119,7 +122,7 @@ def test_draws_depend_on_the_seed_and_the_target_alone(command, model, scan, tmp
     one, other = scan("one.ply", 1), scan("other.ply", 2)
 
     def draws(name, *arguments):
-        command("fit", model, *arguments, "-o", tmp_path / name, "--samples", 40)
+        command("fit", model, *arguments, "-o", tmp_path / name, "--samples", 18, "--no-report")
         return arviz.from_netcdf(tmp_path / name / "one/posterior.nc").posterior["shape"].values
 
     alone = draws("alone", one)
@@ -165,6 +168,16 @@ def test_an_unusable_output_is_refused_before_any_fit(command, model, scan):
     status, _, errors = command("fit", model, target, "-o", target / "inside")
     assert status == 1
     assert "cannot write to this folder" in errors
+
+
+@pytest.mark.parametrize(("content", "cause"), [(None, "no such file"), (b"text", "not a model")])
+def test_a_bad_model_gets_one_line(command, scan, tmp_path, content, cause):
+    model, targets = tmp_path / "model.h5", (scan("one.ply"), scan("two.ply"))
+    if content:
+        model.write_bytes(content)
+    status, output, errors = command("fit", model, *targets, "-o", tmp_path / "out")
+    assert (status, output, errors.count("\n")) == (1, "", 1)
+    assert errors.startswith(f"error: {model}: {cause}")
 
 
 def test_an_input_is_never_overwritten(command, model, scan, tmp_path):

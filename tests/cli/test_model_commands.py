@@ -37,26 +37,61 @@ def test_a_built_model_is_described_and_fitted(
     assert mm.locate(target, carried.points).distances.max() < 2
 
 
-def test_raw_scans_are_registered_and_a_stranger_is_left_out(command, bones, scan, tmp_path):
+def painted(path, seed, **pose):
+    """A bone whose red, green and blue fade with the distance from three of its landmarks."""
+    mesh, marks = mm.example_bone(seed, **pose)
+    colours = np.exp(-np.linalg.norm(mesh.vertices[:, None] - marks.points[:3], axis=2) / 40)
+    mm.write_mesh(path, mesh, colours)
+    return path
+
+
+def test_raw_scans_are_registered_with_their_colours_and_a_stranger_is_left_out(
+    command, bones, scan, tmp_path
+):
     left, truth = mm.example_bone(4, posed=True, mirrored=True)
-    mm.write_mesh(tmp_path / "left.obj", left)
     trimesh.creation.icosphere(3, 60).export(tmp_path / "ball.ply")
     scans = [
         bones[0],
         scan("a.stl", 1),
-        scan("b.ply", 2),
-        tmp_path / "left.obj",
         tmp_path / "ball.ply",
+        painted(tmp_path / "b.ply", 2, posed=True),
+        painted(tmp_path / "left.ply", 4, posed=True, mirrored=True),
     ]
     options = ("--register", "--mirror", "--landmarks", tmp_path / "marks.json", "--no-report")
     status, _, errors = command("build", *scans, "-o", tmp_path / "built.h5", *options)
     assert status == 0
-    assert [line.split()[1] for line in errors.splitlines()] == [str(tmp_path / "ball.ply")]
+    stranger, learned = errors.splitlines()
+    assert stranger.split()[1] == str(tmp_path / "ball.ply")
+    assert "learned from 2 of 5" in learned
+    expected = mm.photos.read_vertex_colours(painted(tmp_path / "first.ply", 0, subdivisions=3))
+    colours = mm.photos.read_face_model(tmp_path / "built.h5").colour.mean
+    assert np.abs(colours - expected).mean() < 0.1 * expected.std()
     model = mm.read_model(tmp_path / "built.h5")
     assert model.rank == 3
     fit = mm.fit_surface(model, left, mirror=True, samples=0)
     assert fit.summary["mean_distance"] < 0.2
     np.testing.assert_allclose(fit.landmarks.points, truth.points, atol=2)
+
+
+def test_colours_come_from_vertices_and_textures_but_not_from_one_coat(command, bones, tmp_path):
+    meshes = list(map(mm.read_mesh, bones[:3]))
+    given = np.random.default_rng(0).integers(0, 256, meshes[0].vertices.shape) / 255
+    mm.write_mesh(bones[0], meshes[0], given)
+    mm.write_mesh(bones[1], meshes[1], 0 * given + 0.75)
+    uv = (meshes[2].vertices[:, 1:] - meshes[2].vertices[:, 1:].min(axis=0)) / np.ptp(
+        meshes[2].vertices[:, 1:], axis=0
+    )
+    ramp = np.linspace(0, 1, 256)
+    texture = np.dstack([*np.meshgrid(ramp, ramp[::-1]), np.zeros((256, 256))])  # Shows u and v.
+    mm.photos.write_image(bones[2].with_name("2_texture.png"), texture)
+    np.save(bones[2].with_name("2_triangle_uv.npy"), uv[meshes[2].triangles])
+    assert command("build", *bones[:3], "-o", tmp_path / "a.h5", "--no-report")[0] == 0
+    colour = mm.photos.read_face_model(tmp_path / "a.h5").colour
+    examples = np.array([given, np.pad(uv, ((0, 0), (0, 1)))])
+    np.testing.assert_allclose(colour.mean, examples.mean(axis=0), atol=0.005)
+    np.testing.assert_allclose(colour.values(colour.coefficients(examples)), examples, atol=0.005)
+    assert command("build", bones[1], bones[3], "-o", tmp_path / "a.h5", "--no-report")[0] == 0
+    assert mm.photos.read_face_model(tmp_path / "a.h5").colour is None
 
 
 def test_meshes_out_of_correspondence_are_refused_with_the_remedy(command, bones, scan, tmp_path):

@@ -6,34 +6,41 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import nullcontext
 from importlib.metadata import version
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from gpjax_mm.cli.batch import follow
+from gpjax_mm.cli.batch import View, follow
 from gpjax_mm.errors import InputError
 from gpjax_mm.io.atomic import write_bytes
-from gpjax_mm.workflows import batch
+from gpjax_mm.workflows.jobs import Batch
 
-FILES = ("first", "second")
 ROOT = Path(__file__).parents[2]
 
 
-def copy_all(sources, output, between=lambda job: None, **figures):
-    def work(job):
-        def write():
-            write_bytes(job.folder / "first", job.source.read_bytes())
-            between(job)
-            write_bytes(job.folder / "second", job.source.read_bytes())
-            return {"verdict": "good", "warnings": [], "rhat_max": None, "seconds": 0} | figures
+def copy_all(sources, output, between=lambda source: None, **figures):
+    summary = {"verdict": "good", "warnings": [], "rhat_max": None, "seconds": 0} | figures
 
-        return write
+    def work(job, advance):
+        return {"": SimpleNamespace(source=job.source, summary=summary)}
 
-    jobs = batch.plan_jobs(sources, output, FILES, print)
-    return follow(
-        jobs, lambda _: batch.run_jobs(jobs, work, {}, FILES, 1), output, lambda _: [], {}
+    def save(folder, result):
+        write_bytes(folder / "first", result.source.read_bytes())
+        between(result.source)
+        write_bytes(folder / "second", result.source.read_bytes())
+
+    batch = Batch(
+        targets=sources,
+        output=output,
+        settings={},
+        prepared=lambda jobs: nullcontext((work, 1)),
+        save=save,
+        files=("first", "second"),
     )
+    return follow(batch, View(None, {}, lambda summary: []), reports=False)
 
 
 def content(folder):
@@ -49,7 +56,7 @@ def sources(tmp_path):
 
 @pytest.mark.parametrize("code", [errno.ENOSPC, errno.EROFS])
 def test_a_failed_write_spares_the_earlier_result(sources, tmp_path, capsys, code):
-    def fail(job):
+    def fail(source):
         raise OSError(code, os.strerror(code))
 
     out = tmp_path / "out"
@@ -76,8 +83,8 @@ from pathlib import Path
 from gpjax_mm.cli import main
 from tests.cli.test_trouble import copy_all
 
-def stall(job):
-    if job.folder.name == "b":
+def stall(source):
+    if source.stem == "b":
         print("stalled", file=sys.stderr, flush=True)
         time.sleep(600)
 

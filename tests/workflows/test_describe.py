@@ -12,6 +12,7 @@ from gpjax_mm.io.models import read_model, write_model
 from gpjax_mm.io.render_parameters import read_render_parameters
 from gpjax_mm.models.low_rank import LowRankGP
 from gpjax_mm.workflows.describe import describe
+from gpjax_mm.workflows.detection.choice import FORESTS
 
 TRIANGLE = Mesh([[1, 2, 3], [4, 5, 6], [7, 8, 0]], [[0, 1, 2]], "RAS")
 
@@ -32,6 +33,16 @@ def test_json_files_are_told_apart_by_their_content(tmp_path):
     assert (found["kind"], found["rank"], found["total_variance"]) == ("model", 1, 36)
     assert points["kind"] == "landmarks"
     assert points["landmarks"] == found["landmarks"] == [{"id": "tip", "coordinates": [1, 2, 3]}]
+
+
+def test_a_detector_is_described_by_what_it_finds():
+    found = describe(FORESTS)
+    assert (found["kind"], found["ibug"], found["cover"]) == (
+        "detector",
+        True,
+        ["hair", "occluder"],
+    )
+    assert {"36", "45"} < set(found["ids"])
 
 
 def test_an_unknown_suffix_lists_the_known_ones(tmp_path):

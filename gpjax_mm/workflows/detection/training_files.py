@@ -12,22 +12,22 @@ from gpjax_mm.detection.boosting import require_lightgbm
 from gpjax_mm.detection.examples import Example
 from gpjax_mm.detection.forest_detector import ForestDetector
 from gpjax_mm.detection.squares import as_image
-from gpjax_mm.detection.training import VARIANTS, train_detector
+from gpjax_mm.detection.training import train_detector
 from gpjax_mm.errors import InputError, UsageError
 from gpjax_mm.geometry.landmarks import Landmarks
 from gpjax_mm.io.detectors import DETECTOR_SUFFIX, write_detector
 from gpjax_mm.io.files import blaming
-from gpjax_mm.io.images import IMAGE_SUFFIXES, read_image
+from gpjax_mm.io.images import IMAGE_SUFFIXES, read_image, read_mask
+from gpjax_mm.io.landmarks import read_pixel_landmarks
 from gpjax_mm.models import anatomy
-from gpjax_mm.workflows.batch import landmark_files, require_writable
 from gpjax_mm.workflows.detection.renders import rendered_examples
-from gpjax_mm.workflows.inputs import Notify
-from gpjax_mm.workflows.paths import expand, refuse_overwriting
-from gpjax_mm.workflows.photo.files import (
-    load_face_model,
-    masks_by_stem,
-    read_mask,
-    read_pixel_landmarks,
+from gpjax_mm.workflows.inputs import Notify, load_face_model
+from gpjax_mm.workflows.paths import (
+    expand,
+    landmark_files,
+    mask_files,
+    refuse_overwriting,
+    require_writable,
 )
 
 _MOST_IDS, _MOST_BACKGROUNDS, _BACKGROUND_SIZE = 12, 300, 1024
@@ -38,14 +38,14 @@ _SPAN = 96  # Examples are reduced until their landmarks span less than twice th
 class TrainingRequest:
     sources: Sequence[Path]
     output: Path
-    target_landmarks: Path | None = None
-    landmarks: Path | None = None
-    ids: Sequence[str] | None = None
-    backgrounds: Path | None = None
-    masks: Path | None = None
-    hair: Path | None = None
-    variants: int = VARIANTS
-    seed: int = 0
+    target_landmarks: Path | None
+    landmarks: Path | None
+    ids: Sequence[str] | None
+    backgrounds: Path | None
+    masks: Path | None
+    hair: Path | None
+    variants: int
+    seed: int
 
 
 def train_from_files(
@@ -113,18 +113,19 @@ def _of_pictures(
 ) -> tuple[Landmarks, Sequence[str], list[Example]]:
     if request.target_landmarks is None:
         raise UsageError("training on pictures needs their landmarks: give --target-landmarks")
-    masks = (masks_by_stem(folder, pictures) for folder in (request.masks, request.hair))
+    masks = (mask_files(folder, pictures) for folder in (request.masks, request.hair))
     found = zip(pictures, landmark_files(request.target_landmarks, pictures), *masks, strict=True)
     landmarks, ids, examples = Landmarks((), np.empty((0, 2))), request.ids, []
-    for picture, files, *layers in found:
-        if len(files) > 1:
-            raise InputError(f"{picture}: both {files[0]} and {files[1]} match it; keep one")
-        if not files:
+    for picture, *matches in found:
+        if faults := [match for match in matches if isinstance(match, InputError)]:
+            raise InputError(f"{picture}: {faults[0]}")
+        file, *layers = (match if isinstance(match, Path) else None for match in matches)
+        if file is None:
             notify(f"{picture}: {request.target_landmarks} has no landmarks for it; it is left out")
         elif len(examples) < request.variants:
-            landmarks = read_pixel_landmarks(files[0])
+            landmarks = read_pixel_landmarks(file)
             ids, pixels = ids or _spread(landmarks), read_image(picture).pixels
-            with blaming(files[0]):
+            with blaming(file):
                 examples.append(_reduced(pixels, landmarks.select(ids).points[:, :2], layers))
     return landmarks, ids or (), examples
 

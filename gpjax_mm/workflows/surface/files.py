@@ -2,29 +2,29 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
-from importlib.metadata import version
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from gpjax_mm.errors import UsageError
-from gpjax_mm.io.atomic import write_text
+from gpjax_mm.errors import InputError, UsageError
+from gpjax_mm.geometry.landmarks import Landmarks
+from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.io.files import blaming
 from gpjax_mm.io.landmarks import write_landmarks
 from gpjax_mm.io.meshes import MESH_SUFFIXES, read_mesh, write_mesh
 from gpjax_mm.io.posterior import write_posterior
-from gpjax_mm.workflows import batch
-from gpjax_mm.workflows.folders import REPORT, digest
-from gpjax_mm.workflows.inputs import Notify, detected_landmarks, landmarks_on, load_model
+from gpjax_mm.models.anatomy import understood
+from gpjax_mm.models.low_rank import LowRankGP
+from gpjax_mm.workflows.inputs import Notify, landmarks_on, load_model
+from gpjax_mm.workflows.jobs import Advance, Batch, Job, Work
 from gpjax_mm.workflows.parallel import cores, single_threaded_blas
 from gpjax_mm.workflows.paths import expand
-from gpjax_mm.workflows.results import Outcome
 from gpjax_mm.workflows.surface.fitter import SurfaceFitter
 from gpjax_mm.workflows.surface.result import SurfaceFit
 
-_FILES = ("fit.ply", "outliers.ply", "landmarks.json", "posterior.nc", REPORT)
-_OPTIONS = ("mirror", "samples", "seed", "partial", "pathology", "detail", "model_error")
+_FILES = ("fit.ply", "outliers.ply", "landmarks.json", "posterior.nc")
+_OPTIONS = ("mirror", "samples", "seed", "partial", "pathology", "detail", "model_error", "spans")
 _PIECE, _MOST_PIECES = "piece", 32
 _POSTERIOR_ATTRIBUTES = ("method", "mirrored", "noise", "centre", "unit_scale")
 
@@ -34,18 +34,18 @@ class FitRequest:
     model: Path
     targets: Sequence[Path]
     output: Path
-    landmarks: Path | None = None
-    target_landmarks: Path | None = None
-    mirror: bool = False
-    samples: int | None = None
-    seed: int = 0
-    scheduler: str | None = None
-    partial: bool = False
-    together: bool = False
-    pathology: bool = False
-    detail: bool = True
-    model_error: bool = True
-    spans: Sequence[Sequence[str]] = ()
+    landmarks: Path | None
+    target_landmarks: Path | None
+    mirror: bool
+    samples: int | None
+    seed: int
+    scheduler: str | None
+    partial: bool
+    together: bool
+    pathology: bool
+    detail: bool
+    model_error: bool
+    spans: list[list[str]]
 
 
 def save_fit(folder: str | Path, fit: SurfaceFit) -> None:
@@ -67,46 +67,34 @@ def save_fit(folder: str | Path, fit: SurfaceFit) -> None:
     )
 
 
-def plan(request: FitRequest, notify: Notify) -> list[batch.Job]:
-    """One job for each target. Raises before anything is written if the request is unsafe."""
-    sources = expand(request.targets, MESH_SUFFIXES)
-    pieces = sources[1:] if request.together else []
-    if len(pieces) >= _MOST_PIECES:
-        raise UsageError(f"--together takes up to {_MOST_PIECES} pieces, not {len(sources)}")
-    jobs = batch.plan_jobs(
-        sources[: len(sources) - len(pieces)],
-        request.output,
-        _FILES,
-        notify,
-        other_inputs=[request.model, request.landmarks, *pieces],
+def surface_batch(request: FitRequest, notify: Notify) -> Batch:
+    targets = expand(request.targets, MESH_SUFFIXES)
+    if request.together and len(targets) > _MOST_PIECES:
+        raise UsageError(f"--together takes up to {_MOST_PIECES} pieces, not {len(targets)}")
+    targets, pieces = (targets[:1], targets[1:]) if request.together else (targets, [])
+    options = {name: getattr(request, name) for name in _OPTIONS}
+    return Batch(
+        targets=targets,
+        output=request.output,
         landmarks=request.target_landmarks,
+        inputs={f"{_PIECE} {number}": [path] for number, path in enumerate(pieces, 2)},
+        settings=options | {"model": request.model, "landmarks": request.landmarks},
+        prepared=lambda _: _prepared(request, options, notify),
+        save=save_fit,
+        files=_FILES,
     )
-    others = {f"{_PIECE} {number}": path for number, path in enumerate(pieces, 2)}
-    return [dataclasses.replace(job, inputs={**job.inputs, **others}) for job in jobs]
 
 
-def fit_jobs(
-    request: FitRequest,
-    jobs: Sequence[batch.Job],
-    page: Callable[[str, SurfaceFit], str] | None,
-    notify: Notify,
-    progress: batch.Progress,
-) -> Iterator[Outcome]:
-    """Fit the jobs that are not finished yet, and yield every outcome as it is known."""
+@contextmanager
+def _prepared(
+    request: FitRequest, options: dict[str, Any], notify: Notify
+) -> Iterator[tuple[Work, int]]:
     with single_threaded_blas():
         model = load_model(request.model, request.landmarks, notify)
     if request.target_landmarks and model.landmarks is None:
         raise UsageError("--target-landmarks needs the reference's landmarks: give --landmarks too")
-    options = {name: getattr(request, name) for name in _OPTIONS}
-    options["spans"] = [list(ids) for ids in request.spans]
     with blaming(request.model):
         fitter = SurfaceFitter(model, **options)
-    settings = options | {
-        "report": page is not None,
-        "model": digest(request.model),
-        "landmarks": request.landmarks and digest(request.landmarks),
-        "version": version("gpjax-mm"),
-    }
     if request.scheduler:
         from gpjax_mm.workflows.cluster import on_cluster
 
@@ -116,25 +104,36 @@ def fit_jobs(
 
     with place as (compute, threads):
 
-        def work(job: batch.Job) -> Callable[[], dict[str, Any]]:
+        def work(job: Job, advance: Advance) -> dict[str, SurfaceFit]:
             others = [path for role, path in job.inputs.items() if role.startswith(_PIECE)]
             target, file = list(map(read_mesh, [job.source, *others])), job.inputs.get("landmarks")
             if file:
                 observed = landmarks_on(target[0], file, notify)
             else:
-                observed = detected_landmarks(model, job.source, target[0], request.seed, notify)
-            local = () if request.scheduler else (lambda share: progress(job, share),)
-            fit = compute(target, observed, *local)
+                observed = _detected_landmarks(model, job.source, target[0], request.seed, notify)
+            local = () if request.scheduler else (advance,)
+            return {"": compute(target, observed, *local)}
 
-            def write() -> dict[str, Any]:
-                save_fit(job.folder, fit)
-                if page is not None:
-                    write_text(job.folder / REPORT, page(job.folder.name, fit))
-                return fit.summary
+        yield work, threads
 
-            return write
 
-        yield from batch.run_jobs(jobs, work, settings, _FILES, threads)
+def _detected_landmarks(
+    model: LowRankGP, path: Path, mesh: Mesh, seed: int, notify: Notify
+) -> Landmarks | None:
+    """Those of a face that is seen in a scan's colours, if the model is one of faces."""
+    if model.landmarks is None or not understood(model.landmarks.ids, model.landmarks.points):
+        return None
+    # Imported here so that a bone's fit does not wait for them.
+    from gpjax_mm.io.scans import read_scan
+    from gpjax_mm.workflows.detection.scans import align_scan
+
+    try:
+        scan = read_scan(path, mesh)
+        found = align_scan(model, scan, seed=seed) if scan.is_coloured else None
+    except InputError as error:
+        notify(f"{path}: it is placed by its shape alone, since {error}")
+        return None
+    return found and found.landmarks
 
 
 def _portable_fit(fitter: SurfaceFitter, *arguments: Any) -> SurfaceFit:

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+from jaxtyping import Float
+
 from gpjax_mm.errors import InputError
 from gpjax_mm.geometry.landmarks import Landmarks
 from gpjax_mm.geometry.mesh import Mesh
@@ -14,12 +17,13 @@ from gpjax_mm.workflows.parallel import cores, thread_pool
 from gpjax_mm.workflows.surface.fitter import SurfaceFitter
 
 
-class _Registered(NamedTuple):
-    """A fit, reflected to the first scan's side."""
+class Registered(NamedTuple):
+    """A fit, reflected to the first scan's side. `on_scan` are its vertices as they were fitted."""
 
     name: str
     mesh: Mesh
     landmarks: Landmarks | None
+    on_scan: Float[np.ndarray, "n 3"]
     warnings: list[str]
 
 
@@ -30,40 +34,36 @@ def register_meshes(
     notify: Notify,
     *,
     mirror: bool = False,
-) -> tuple[list[Mesh], list[str], Landmarks | None]:
-    """The scans with the first one's vertices, their names, and the landmarks on the first kept.
+) -> list[Registered]:
+    """The scans with the first one's vertices and landmarks.
 
     The first scan is fitted to all, and then their mean is, so that its own peculiarities do not
     stay in every result. A scan whose second fit is doubtful is named and left out.
     """
 
-    def fit_all(template: Mesh, landmarks: Landmarks | None) -> list[_Registered]:
+    def fit_all(template: Mesh, landmarks: Landmarks | None) -> list[Registered]:
         with blaming(names[0]):
             fitter = SurfaceFitter(generic_model(template, landmarks), mirror=mirror, samples=0)
 
-        def register(mesh: Mesh, name: str) -> _Registered:
+        def register(mesh: Mesh, name: str) -> Registered:
             with blaming(name):
                 fit = fitter(mesh)
             flip, marks = [-1 if fit.summary["mirrored"] else 1, 1, 1], fit.landmarks
             marks = marks and Landmarks(marks.ids, marks.points * flip, space=template.space)
             shape = template.with_vertices(fit.mesh.vertices * flip)
-            return _Registered(name, shape, marks, fit.summary["warnings"])
+            return Registered(name, shape, marks, fit.mesh.vertices, fit.summary["warnings"])
 
         with thread_pool(cores()) as pool:
             return list(pool.map(register, meshes, names))
 
     fits = fit_all(meshes[0], landmarks)
     if len(good := [fit for fit in fits if not fit.warnings]) >= 2:
-        shapes, kept, points = _columns(good)
-        mean = pca_model(shapes, names=kept, landmarks=points)
+        shapes, kept = [fit.mesh for fit in good], [fit.name for fit in good]
+        mean = pca_model(shapes, names=kept, landmarks=good[0].landmarks)
         fits = fit_all(mean.reference, mean.landmarks)
     for fit in fits:
         if fit.warnings:
             notify(f"{fit.name} is left out. {' '.join(fit.warnings)}")
     if len(good := [fit for fit in fits if not fit.warnings]) < 2:
         raise InputError(f"fewer than two meshes could be registered to {names[0]}")
-    return _columns(good)
-
-
-def _columns(fits: Sequence[_Registered]) -> tuple[list[Mesh], list[str], Landmarks | None]:
-    return [fit.mesh for fit in fits], [fit.name for fit in fits], fits[0].landmarks
+    return good
