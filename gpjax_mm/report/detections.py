@@ -35,6 +35,7 @@ def detection_section(fit: DetectedFit) -> dict[str, Any]:
     places = chosen.square.places(fit.landmarks.select(fit.search.ids).points)
     rows = [
         {
+            "number": number,
             "finding": finding,
             "fate": _FATES.get(finding.fate, "fitted face" if number == fit.number else "face"),
             "corners": finding.candidate.square.corners(),

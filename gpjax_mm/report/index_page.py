@@ -6,6 +6,7 @@ from collections.abc import Container, Mapping, Sequence
 from urllib.parse import quote
 
 from gpjax_mm.report.rendering import render
+from gpjax_mm.workflows.folders import REPORT
 from gpjax_mm.workflows.results import Outcome
 
 URGENCY = ("failed", "doubtful", "good")
@@ -21,18 +22,16 @@ def index_page(
     rows = [
         {
             "outcome": outcome,
-            "status": _status(outcome),
             "reasons": outcome.summary["warnings"] if outcome.summary else [outcome.error],
-            "link": f"{quote(os.fsencode(outcome.name))}/report.html"
+            "link": f"{quote(os.fsencode(outcome.name))}/{REPORT}"
             if outcome.name in reports and outcome.summary
             else None,
         }
-        for outcome in sorted(outcomes, key=lambda outcome: URGENCY.index(_status(outcome)))
+        for outcome in sorted(outcomes, key=lambda outcome: URGENCY.index(outcome.verdict))
     ]
     return render(
-        "index.html", rows=rows, columns=columns, counts=Counter(row["status"] for row in rows)
+        "index.html",
+        rows=rows,
+        columns=columns,
+        counts=Counter(row["outcome"].verdict for row in rows),
     )
-
-
-def _status(outcome: Outcome) -> str:
-    return outcome.summary["verdict"] if outcome.summary else "failed"

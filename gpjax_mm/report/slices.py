@@ -1,6 +1,5 @@
 """Pictures of slices through volumes."""
 
-import base64
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,9 +9,8 @@ from PIL import Image, ImageDraw
 from scipy import ndimage
 
 from gpjax_mm.geometry.volume import Grid, Volume, transformed
-from gpjax_mm.io.images import as_bytes, encode_image
-
-Colours = Float[np.ndarray, "height width 3"]
+from gpjax_mm.io.images import as_bytes
+from gpjax_mm.report.pictures import Picture
 
 PLANES = ("Axial", "Coronal", "Sagittal")
 _AXES = ((0, 1), (0, 2), (1, 2))  # What runs rightwards and upwards in each.
@@ -37,7 +35,7 @@ class Slice:
     def through(self, affine: np.ndarray) -> "Slice":
         return Slice(transformed(affine, self.points), self.axes)
 
-    def ruled(self, background: Colours, shifts: Float[np.ndarray, "height width 3"]) -> Colours:
+    def ruled(self, background: Picture, shifts: Float[np.ndarray, "height width 3"]) -> Picture:
         """A square grid, moved by the part of `shifts` that lies in the plane."""
         pixel = np.linalg.norm(self.points[0, 1] - self.points[0, 0])
         rows, columns = np.indices(self.points.shape[:2])
@@ -58,11 +56,7 @@ def slices_of(box: Grid, centre: Float[np.ndarray, "3"]) -> list[Slice]:
     return [Slice(centre + (offsets + (box.centre - centre) @ a) @ a.T, a) for a in planes]
 
 
-def coloured(shares: Float[np.ndarray, "height width"], stops: Sequence[str]) -> Colours:
+def coloured(shares: Float[np.ndarray, "height width"], stops: Sequence[str]) -> Picture:
     """Along a ramp of CSS hex colours, from zero to one."""
     table = np.array([list(bytes.fromhex(stop[1:])) for stop in stops]) / 255
     return np.dstack([np.interp(shares, np.linspace(0, 1, len(stops)), c) for c in table.T])
-
-
-def data_url(colours: Colours) -> str:
-    return f"data:image/jpeg;base64,{base64.b64encode(encode_image(colours, '.jpg')).decode()}"

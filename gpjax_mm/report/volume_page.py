@@ -7,8 +7,9 @@ import numpy as np
 
 from gpjax_mm.report.chains import chain_section
 from gpjax_mm.report.numbers import significant
+from gpjax_mm.report.pictures import Picture, address
 from gpjax_mm.report.rendering import render
-from gpjax_mm.report.slices import PLANES, Colours, coloured, data_url, slices_of
+from gpjax_mm.report.slices import PLANES, coloured, slices_of
 from gpjax_mm.workflows.volume.result import VolumeResult
 from gpjax_mm.workflows.volume.scan import normalised
 
@@ -30,11 +31,11 @@ class _Row(NamedTuple):
 def _row(
     title: str,
     note: str,
-    pictures: Iterable[Colours],
+    pictures: Iterable[Picture],
     ramp: Sequence[str] = (),
     ticks: Sequence[str] = (),
 ) -> _Row:
-    return _Row(title, note, [*map(data_url, pictures)], ramp, ticks)
+    return _Row(title, note, [*map(address, pictures)], ramp, ticks)
 
 
 def volume_page(name: str, result: VolumeResult) -> str:
@@ -66,13 +67,13 @@ def _rows(result: VolumeResult) -> list[_Row]:
     ]
     inside = [plane.of(scan.image.with_values(scan.foreground), 0)[..., None] for plane in planes]
 
-    def grey(images: Sequence[np.ndarray], gain: float = 1.0) -> list[Colours]:
+    def grey(images: Sequence[np.ndarray], gain: float = 1.0) -> list[Picture]:
         return [coloured(gain * image, _GREY) for image in images]
 
-    def overlay(images: Sequence[np.ndarray]) -> list[Colours]:
+    def overlay(images: Sequence[np.ndarray]) -> list[Picture]:
         return [np.dstack([own, other, own]) for own, other in zip(target, images, strict=True)]
 
-    def on_object(maps: Iterable[np.ndarray], ramp: Sequence[str]) -> list[Colours]:
+    def on_object(maps: Iterable[np.ndarray], ramp: Sequence[str]) -> list[Picture]:
         return [coloured(shares, ramp) * mask for shares, mask in zip(maps, inside, strict=True)]
 
     jacobians = (plane.of(result.jacobian) / np.linalg.det(affine) for plane in planes)
