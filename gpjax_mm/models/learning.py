@@ -15,9 +15,9 @@ from gpjax_mm.errors import InputError
 from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.kernels import Kernel, KernelLike, as_kernel
 from gpjax_mm.kernels.pairs import Parameter, Points
+from gpjax_mm.models.examples import Examples, as_values
 from gpjax_mm.models.factorisation import spread_sample
 from gpjax_mm.models.kernel_matrix import KernelMatrix
-from gpjax_mm.models.low_rank import Examples, as_values
 from gpjax_mm.models.memory import require_memory
 
 # As shares of the examples' spread. Smooth examples would otherwise drive the noise to zero and

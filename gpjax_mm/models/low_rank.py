@@ -1,8 +1,7 @@
 """The low-rank Gaussian process that serves shape, expression and colour."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import equinox as eqx
 import jax
@@ -16,15 +15,14 @@ from gpjax_mm.geometry.landmarks import Landmarks
 from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.kernels import BasisKernel, Kernel, VertexField
 from gpjax_mm.models import modes
+from gpjax_mm.models.density import noisy_log_density
+from gpjax_mm.models.examples import Examples, as_values
 from gpjax_mm.models.memory import require_basis_memory, require_memory, row_blocks
 from gpjax_mm.models.regions import region_indices, submesh
-from gpjax_mm.models.regression import CoefficientPosterior, noise_covariances, regress
+from gpjax_mm.models.regression import CoefficientPosterior, observations, regress
 
 if TYPE_CHECKING:
     from gpjax_mm.models.interpolation import Interpolation
-
-# One mesh or array of per-vertex values, or several.
-Examples: TypeAlias = Mesh | Sequence[Mesh] | ArrayLike
 
 
 class LowRankGP(eqx.Module):
@@ -138,14 +136,7 @@ class LowRankGP(eqx.Module):
         if self.noise_variance == 0:
             squares = np.sum(self.coefficients(examples) ** 2, axis=-1)
             return -(squares + self.rank * np.log(2 * np.pi)) / 2
-        deviations = self.deviations(examples)
-        precisions = np.full(len(self.mean), 1 / self.noise_variance)
-        gains, rotation = modes.spectrum(self.basis, precisions)
-        evidence = modes.weighted_products(self.basis, precisions, deviations) @ rotation
-        squares = np.sum(deviations**2, axis=(-2, -1)) / self.noise_variance
-        squares -= evidence**2 @ (1 / (1 + gains))
-        log_volume = self.mean.size * np.log(2 * np.pi * self.noise_variance)
-        return -(squares + log_volume + np.log1p(gains).sum()) / 2
+        return noisy_log_density(self.basis, self.noise_variance, self.deviations(examples))
 
     def condition(
         self,
@@ -251,15 +242,8 @@ class LowRankGP(eqx.Module):
                 raise InputError("give `at`, the points of the reference that were observed")
             at = self._landmark_points(observed)
         mean, basis = self.at(at)
-        values = observed.points if isinstance(observed, Landmarks) else np.asarray(observed, float)
-        if values.shape != mean.shape or not np.isfinite(values).all():
-            raise InputError(
-                f"observations must be finite and of shape {mean.shape}, got shape {values.shape}"
-            )
-        unstated = np.zeros((*values.shape, self.dim))
-        stated = observed.covariances if isinstance(observed, Landmarks) else unstated
-        noise = noise_covariances(stated, sd, covariance) + self.noise_variance * np.eye(self.dim)
-        return regress(basis, values - mean, noise)
+        values, noise = observations(observed, mean.shape, sd, covariance)
+        return regress(basis, values - mean, noise + self.noise_variance * np.eye(self.dim))
 
     def landmarks_covering(self, observed: Landmarks) -> Landmarks:
         """The model's own landmarks, which must include every observed id."""
@@ -279,18 +263,3 @@ class LowRankGP(eqx.Module):
                 f"{self.reference.space}: convert them first"
             )
         return known.select(observed.ids).points
-
-
-def as_values(examples: Examples, shape: tuple[int, ...]) -> Float[np.ndarray, "*batch n dim"]:
-    """The examples as one array, each of them of this shape."""
-    if isinstance(examples, list | tuple) and examples and isinstance(examples[0], Mesh):
-        return np.stack([as_values(example, shape) for example in examples])
-    values = np.asarray(examples.vertices if isinstance(examples, Mesh) else examples, np.float64)
-    if values.shape[-2:] != shape:
-        raise InputError(
-            f"values of shape {values.shape} are not in correspondence with a reference that has "
-            f"{shape}: fit the model to them first"
-        )
-    if not np.isfinite(values).all():
-        raise InputError("some of the values are not finite")
-    return values

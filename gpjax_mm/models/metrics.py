@@ -9,7 +9,8 @@ import numpy as np
 from jaxtyping import Float, PRNGKeyArray
 
 from gpjax_mm.errors import InputError
-from gpjax_mm.models.low_rank import Examples, LowRankGP
+from gpjax_mm.models.examples import Examples
+from gpjax_mm.models.low_rank import LowRankGP
 from gpjax_mm.models.memory import require_memory
 from gpjax_mm.models.modes import weighted_gram, weighted_products
 

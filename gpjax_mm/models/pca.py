@@ -11,7 +11,8 @@ from gpjax_mm.errors import InputError
 from gpjax_mm.geometry.landmarks import Landmarks
 from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.models.correspondence import handedness, require_correspondence
-from gpjax_mm.models.low_rank import LowRankGP, as_values
+from gpjax_mm.models.examples import as_values
+from gpjax_mm.models.low_rank import LowRankGP
 from gpjax_mm.models.memory import require_memory
 from gpjax_mm.models.modes import principal_modes, recombine
 from gpjax_mm.models.procrustes import generalised_procrustes, radii

@@ -7,6 +7,7 @@ from jaxtyping import Float
 from numpy.typing import ArrayLike
 
 from gpjax_mm.errors import InputError
+from gpjax_mm.geometry.landmarks import Landmarks
 
 # Exact observations get this share of the prior's variance as noise, which keeps them solvable.
 _NOISE_FLOOR = 1e-12
@@ -39,7 +40,24 @@ def regress(
     )
 
 
-def noise_covariances(
+def observations(
+    observed: Landmarks | ArrayLike,
+    shape: tuple[int, ...],
+    sd: ArrayLike | None,
+    covariance: ArrayLike | None,
+) -> tuple[Float[np.ndarray, "q dim"], Float[np.ndarray, "q dim dim"]]:
+    """The observed values, which must have this shape, and the covariances of their noise."""
+    values = observed.points if isinstance(observed, Landmarks) else np.asarray(observed, float)
+    if values.shape != shape or not np.isfinite(values).all():
+        raise InputError(
+            f"observations must be finite and of shape {shape}, got shape {values.shape}"
+        )
+    unstated = np.zeros((*shape, shape[-1]))
+    stated = observed.covariances if isinstance(observed, Landmarks) else unstated
+    return values, _noise_covariances(stated, sd, covariance)
+
+
+def _noise_covariances(
     stated: Float[np.ndarray, "q dim dim"], sd: ArrayLike | None, covariance: ArrayLike | None
 ) -> Float[np.ndarray, "q dim dim"]:
     """The stated covariances, with `sd` or `covariance` for those that are all zero."""
