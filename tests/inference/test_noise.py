@@ -21,6 +21,9 @@ def test_the_precision_is_the_slope_over_the_residual(kind, scale):
 def test_the_densities_are_the_textbook_ones():
     student = stats.t.logpdf(RESIDUALS, 3, scale=2)
     np.testing.assert_allclose(mm.StudentT(2.0, 3.0).log_density(RESIDUALS), student, 1e-5)
+    squares = (RESIDUALS / 2) ** 2
+    saturating = stats.norm.logpdf(0, scale=2) - 3**2 / 2 * squares / (3**2 + squares)
+    np.testing.assert_allclose(mm.GemanMcClure(2.0, 3.0).log_density(RESIDUALS), saturating, 1e-5)
     inlier, outlier = 0.8 * stats.norm.pdf(RESIDUALS, scale=2), 0.2 / 100
     mixture = mm.OutlierMixture(2.0, share=0.2, span=50.0)
     np.testing.assert_allclose(np.exp(mixture.log_density(RESIDUALS)), inlier + outlier, 1e-5)

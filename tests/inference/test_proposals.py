@@ -7,6 +7,7 @@ import numpyro.distributions as dist
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from scipy.spatial.transform import Rotation
 
 from gpjax_mm.inference.checking import check_proposal, run_from
@@ -174,6 +175,25 @@ def test_the_rotation_walk_turns_by_its_sd_from_anywhere(vector):
     problem.assert_moments(turns, np.zeros(3), 0.05**2 * np.eye(3))
 
 
+def test_icp_is_always_accepted_on_its_own_normal():
+    """Any force gives an exact chain, so only the acceptance shows a wrong one."""
+    proposal, _ = honest_and_sabotaged(PROPOSALS["icp"]())
+    start, scales = problem.blocks(np.zeros((CHAINS, 5))), np.zeros(1, "f")
+    end = run_from(problem.exact(), proposal, KEYS[0], start, 32, np.array(0), scales).end
+    assert np.min(np.asarray(end.accept_prob)) > 0.999
+
+
+def test_combinators_keep_their_weights_and_their_members_log_ratios():
+    def shift(size):
+        return lambda key, params: ({"x": params["x"] + size}, 10.0 * size)
+
+    proposal = mixture((1, on_blocks(shift(1), "x")), (3, shift(2)))
+    moved, ratios = jax.jit(jax.vmap(lambda key: proposal(key, {"x": jnp.zeros(())})))(KEYS[0])
+    sizes = np.asarray(moved["x"])
+    np.testing.assert_array_equal(ratios, 10 * sizes)
+    assert np.mean(sizes == 2) == pytest.approx(0.75, abs=4.5 * np.sqrt(0.75 * 0.25 / CHAINS))
+
+
 def test_a_sequence_is_exact_where_a_fixed_order_is_not():
     def swap(key, params):
         return {"x": params["x"][::-1]}, 0.0
@@ -194,6 +214,20 @@ def test_a_data_driven_proposal_respects_the_support_of_its_distribution():
     check = check_proposal(data_driven(window, "shape"), problem.origin(), compare=False)
     assert check
     assert check.unmoved == ("rotation",)
+
+
+def test_the_closest_point_log_ratio_is_that_of_its_two_normals():
+    def normal_from(x):
+        """Of the residuals x³ - 1 under a standard normal prior, for a step of 0.6."""
+        precision, gradient = 1 + 9 * x**4, -x - 3 * x**2 * (x**3 - 1)
+        return stats.norm(x + (1 - 0.8) * gradient / precision, 0.6 / np.sqrt(precision))
+
+    posterior = StandardNormal("x") + LeastSquares(lambda p: p["x"] ** 3 - 1)
+    old = np.float32([0.4, -1.0])
+    new, ratio = eqx.filter_jit(closest_point_proposal(posterior, 0.6))(jr.key(0), {"x": old})
+    new = np.float64(new["x"])
+    expected = np.sum(normal_from(new).logpdf(old) - normal_from(old).logpdf(new))
+    assert ratio == pytest.approx(expected, abs=1e-4)
 
 
 def test_the_closest_point_proposal_is_accepted_in_200_dimensions():

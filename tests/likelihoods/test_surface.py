@@ -2,6 +2,7 @@ import jax
 import numpy as np
 import pytest
 import trimesh
+from scipy import stats
 from scipy.spatial.transform import Rotation
 
 import gpjax_mm as mm
@@ -54,8 +55,10 @@ def test_the_term_measures_both_ways_between_the_full_meshes(bone_model, params,
         a.vertex_weights() @ mm.locate(b, a.vertices).distances ** 2
         for a, b in ((fit, TARGET), (TARGET, fit))
     ]
-    rms, _, _ = measure(term, params)
+    rms, density, _ = measure(term, params)
     np.testing.assert_allclose(rms, np.sqrt(np.mean(squares)), rtol=0.04)
+    expected = term.observations * stats.norm.logpdf(rms, scale=term.noise.scale)
+    np.testing.assert_allclose(density, expected, rtol=1e-3)
 
 
 def test_the_written_jacobian_is_the_automatic_one(bone_model, params, linearise_twice):

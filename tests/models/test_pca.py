@@ -9,7 +9,7 @@ from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.kernels import Gaussian
 from gpjax_mm.models.approximation import low_rank_model
 from gpjax_mm.models.pca import pca_model, pca_of_values
-from gpjax_mm.models.procrustes import generalised_procrustes
+from gpjax_mm.models.procrustes import align, generalised_procrustes
 from tests.models.shapes import ROTATION, blob, covariance
 
 MESH = blob(3)
@@ -48,6 +48,13 @@ def test_after_procrustes_no_rigid_motion_brings_a_shape_closer_to_the_mean():
         rotation, _ = Rotation.align_vectors(aligned.mean(axis=0), shape, weights)
         assert rotation.magnitude() < 1e-7
         np.testing.assert_allclose(weights @ shape, 0, atol=1e-9)
+
+
+def test_procrustes_never_reflects():
+    weights = MESH.vertex_weights()
+    target = MESH.vertices - MESH.centre()
+    rotation, _ = Rotation.align_vectors(target, -target, weights)
+    np.testing.assert_allclose(align(-target, target, weights), rotation.apply(-target), atol=1e-6)
 
 
 def test_scale_removes_size_and_mirror_removes_side():

@@ -5,10 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
+from scipy.special import sph_harm_y
 from trimesh.creation import icosphere
 
 from gpjax_mm.photos import Camera, ColourTransform, lamp, render
-from gpjax_mm.rendering.light import WHITE_LIGHT, irradiance
+from gpjax_mm.rendering.light import WHITE_LIGHT, harmonics, irradiance
 from gpjax_mm.rendering.render import fragments
 from gpjax_mm.workflows.compilation import compiled
 
@@ -58,6 +59,15 @@ def test_depth_visibility_and_interpolation_agree_with_a_ray_caster(seed, larges
     np.testing.assert_allclose(eye[both], rays[both] * depth[both, None], atol=3e-3)
 
 
+def test_a_point_on_a_pixels_ray_is_projected_to_that_pixel():
+    points = (2.5 * cast_rays(soup(0, 0.3))[2] - CAMERA.translation) @ CAMERA.rotation
+    pixels, origin = np.indices(SIZE)[::-1].transpose(1, 2, 0) + 0.5, np.array([7.0, -3.0])
+    project = jax.jit(Camera.project)
+    np.testing.assert_allclose(project(CAMERA, points), pixels, atol=1e-3)
+    cropped = project(CAMERA.cropped(origin, 2.0), points)
+    np.testing.assert_allclose(cropped, (pixels - origin) / 2, atol=1e-3)
+
+
 def test_a_batch_is_drawn_like_its_members():
     batch = np.stack([soup(0, 0.3), soup(1, 8.0)])
     for vertices, depth in zip(batch, jax.vmap(seen)(batch).depth, strict=True):
@@ -92,6 +102,18 @@ def test_gradients_agree_with_finite_differences_and_a_sphere_has_no_cracks():
             assert (ahead - behind) / 2 == pytest.approx(np.sum(gradient * step), rel=1e-5)
     assert rendering.mask.sum() > 600
     assert np.array_equal(rendering.mask, np.isfinite(rendering.fragments.depth))
+
+
+def test_the_harmonics_have_scipys_order_and_no_condon_shortley_sign():
+    """Lambert's law holds in any order and with any signs, but stored lights do not."""
+    x, y, z = (normals := np.array(icosphere(1).vertices)).T
+    expected = []
+    for degree, lambert in enumerate([np.pi, 2 * np.pi / 3, np.pi / 4]):
+        for order in range(-degree, degree + 1):
+            value = sph_harm_y(degree, abs(order), np.arccos(z), np.arctan2(y, x))
+            value *= lambert * (-1) ** order * (np.sqrt(2) if order else 1)
+            expected.append(value.imag if order < 0 else value.real)
+    np.testing.assert_allclose(jax.jit(harmonics)(normals).T, expected, atol=1e-5)
 
 
 def test_harmonic_light_follows_lamberts_law():
