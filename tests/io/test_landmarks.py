@@ -163,3 +163,13 @@ def test_an_id_that_a_format_would_corrupt_is_refused(tmp_path, refused):
     with refused(tmp_path / "a.csv", "cannot hold the id 'a,b'"):
         write_landmarks(tmp_path / "a.csv", Landmarks(["a,b"], [[1, 2, 3]]))
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("separator", ["\t", ", ", "; ", " | "])
+@pytest.mark.parametrize("point", [[10, 20], [10.5, 20, 30]])
+def test_a_number_in_a_name_is_not_a_coordinate(saved, separator, point):
+    rows = [separator.join([f"LM {number}", *map(str, point)]) for number in (1, 7)]
+    header = separator.join(["label", *"xyz"[: len(point)]])
+    for lines in (rows, [header, *rows]):
+        found = read_landmarks(saved("a.txt", "\n".join(lines)))
+        assert (found.ids, found.points.tolist()) == (("LM 1", "LM 7"), [point, point])

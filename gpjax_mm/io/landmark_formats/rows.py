@@ -28,7 +28,15 @@ def split_rows(text: str) -> tuple[list[Row], str]:
     """
     text = text.replace("\N{NO-BREAK SPACE}", " ")
     splits = [(_split(text, separator), separator) for separator in _SEPARATORS]
-    return max(splits, key=lambda split: sum(row.numbers() for row in split[0]))
+    return max(splits, key=lambda split: sum(map(_explained_numbers, split[0])))
+
+
+def _explained_numbers(row: Row) -> int:
+    """Beside coordinates, that in a name such as "LM 1" counts too, or spaces would split it."""
+    if (free := row.numbers()) < 2:
+        return free
+    names = [words for words in map(str.split, row.fields) if not all(map(is_number, words))]
+    return free + sum(word.isdecimal() for words in names for word in words)
 
 
 def _split(text: str, separator: str) -> list[Row]:
