@@ -7,12 +7,14 @@ from types import ModuleType
 
 from gpjax_mm.cli import fit, fit_image, register
 from gpjax_mm.cli.grammar import parser
+from gpjax_mm.workflows.paths import require_writable
 from gpjax_mm.workflows.photo.example import write_photo_example
 from gpjax_mm.workflows.surface.example import write_example
 from gpjax_mm.workflows.volume.example import write_example as write_volume_example
 
 
 def run(options: Namespace) -> int:
+    require_writable(options.output)
     print("The first run on a machine compiles for a while.")
     # A path that starts with a dash would be parsed as an option.
     output = options.output.absolute() if str(options.output)[0] == "-" else options.output

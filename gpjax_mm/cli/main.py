@@ -42,7 +42,8 @@ def main() -> None:
     except BrokenPipeError:  # The reader has had enough, as `head` does.
         os._exit(141)
     except KeyboardInterrupt:
-        print("\ninterrupted: finished results are kept; the same command resumes", file=sys.stderr)
+        message = "interrupted: finished results are kept, and the same command resumes a batch"
+        print(f"\n{message}", file=sys.stderr)
         with suppress(OSError):  # Ctrl-C also ends the program that reads our output.
             sys.stdout.flush()
         os._exit(130)  # A normal exit would wait for the fits that are under way.

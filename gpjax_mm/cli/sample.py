@@ -13,7 +13,7 @@ from gpjax_mm.report.model_page import model_page
 from gpjax_mm.workflows.compilation import enable_compilation_cache
 from gpjax_mm.workflows.inputs import load_model
 from gpjax_mm.workflows.model_samples import mode_coefficients, random_coefficients
-from gpjax_mm.workflows.paths import refuse_overwriting
+from gpjax_mm.workflows.paths import refuse_overwriting, require_writable
 
 
 def run(options: Namespace) -> int:
@@ -28,6 +28,7 @@ def run(options: Namespace) -> int:
     files = {options.output / f"{stem}.ply": shape for stem, shape in shapes.items()}
     page = options.output / "model.html"
     refuse_overwriting([options.model], [*files, page])
+    require_writable(options.output)
     with blaming(options.model):
         for path, coefficients in tqdm(files.items(), disable=None, leave=False):
             write_mesh(path, model.mesh(coefficients))

@@ -143,6 +143,15 @@ def test_a_reader_that_leaves_early_gets_no_complaint(tmp_path):
     assert (done.returncode, done.stderr) == (141, b"")
 
 
+@pytest.mark.parametrize("name", ["demo", "build", "sample", "warp", "fuse"])
+def test_an_unusable_folder_is_named_before_the_work(command, model, name):
+    inputs = {"demo": [], "build": [model], "sample": [model, "-n", 1]}.get(name, [model, model])
+    status, _, errors = command(name, *inputs, "-o", model / "inside/a.h5")
+    assert status == 1
+    assert errors.startswith(f"error: {model / 'inside'}")
+    assert "cannot write to this folder" in errors
+
+
 def test_the_version_is_printed(command):
     assert command("--version")[:2] == (0, f"gpjax-mm {version('gpjax-mm')}\n")
 

@@ -16,7 +16,7 @@ from gpjax_mm.io.files import blaming, by_suffix
 from gpjax_mm.io.landmarks import LANDMARK_SUFFIXES, write_landmarks
 from gpjax_mm.io.meshes import MESH_SUFFIXES, read_mesh, write_mesh
 from gpjax_mm.io.volumes import VOLUME_SUFFIXES, as_labels, read_labels, read_volume, write_volume
-from gpjax_mm.workflows.paths import refuse_overwriting
+from gpjax_mm.workflows.paths import refuse_overwriting, require_writable
 from gpjax_mm.workflows.volume import points
 from gpjax_mm.workflows.volume.files import LABELS, PROBABILITY, WARPED
 from gpjax_mm.workflows.volume.fusion import Atlas, fuse
@@ -102,6 +102,7 @@ def fuse_folders(fixed: Path, folders: Sequence[Path], output: Path) -> list[Pat
     """Fuse the results of `register` with labels, and return the two files that were written."""
     outputs = [output / name for name in FUSED]
     refuse_overwriting([fixed], outputs)
+    require_writable(output)
     image = read_volume(fixed)
 
     def atlas(folder: Path) -> Atlas:
