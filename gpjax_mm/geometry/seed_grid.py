@@ -24,8 +24,8 @@ class Search(NamedTuple):
     """Where walks start. By default only at each query's own cell, which is quick and rough.
 
     `normals` of the queries add the cells before and behind, as a thin wall has a close triangle
-    on each side, and `anchors` add given triangles. `thorough` tries all cells around. A triangle
-    that faces away from the query's normal counts as `detour` further off (thesis 6.1).
+    on each side. `anchors`, given triangles, take their place. `thorough` tries all cells around.
+    A triangle that faces away from the query's normal counts as `detour` further off (thesis 6.1).
     """
 
     normals: Float[Array, "q 3"] | None = None
@@ -62,9 +62,10 @@ class SeedGrid(eqx.Module):
         reach = _REACH * self.cell_size
         if search.normals is None or search.thorough:
             return self(points + reach * _AROUND[:, None] if search.thorough else points[None])
+        if search.anchors is not None:
+            return jnp.stack([search.anchors, self(points)])
         offsets = reach * search.normals
-        seeds = self(jnp.stack([points, points + offsets, points - offsets]))
-        return seeds if search.anchors is None else jnp.concatenate([search.anchors[None], seeds])
+        return self(jnp.stack([points, points + offsets, points - offsets]))
 
 
 def seed_grid(samples: SurfaceSamples, cells: int) -> SeedGrid:

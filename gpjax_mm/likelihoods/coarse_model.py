@@ -62,7 +62,7 @@ class CoarseModel(AbstractNodeModel):
 
     `points` lie on the model's surface. `vertices` lie just off it, where their flat triangles
     follow the curved surface best; both take the same displacement. Spare rows have no weight, and
-    let different references share compiled programs.
+    let different references share compiled programs. `factors`, if any, multiply to the basis.
     """
 
     centre: Float[Array, "3"]
@@ -76,6 +76,16 @@ class CoarseModel(AbstractNodeModel):
     neighbours: Int[Array, "triangles 3"]
     grid: SeedGrid
     area: Float[Array, ""]
+    factors: tuple[Float[Array, "nodes functions"], Float[Array, "functions 3 rank"]] | None
+
+    def displacement(self, coefficients: Float[Array, " rank"]) -> Float[Array, "nodes 3"]:
+        if self.factors is None:
+            return super().displacement(coefficients)
+        functions, mixing = self.factors
+        # XLA's matrix-vector products are thrice as quick as its narrow matrix products.
+        with jax.default_matmul_precision("highest"):
+            mixed = mixing.reshape(-1, len(coefficients)) @ coefficients
+            return jnp.stack([functions @ axis for axis in mixed.reshape(-1, 3).T], axis=1)
 
     def match(
         self,
@@ -115,9 +125,10 @@ class CoarseModel(AbstractNodeModel):
         """The same shapes, seen from a point that moves with the modes."""
         origin = self.grid.origin - rotate(self.grid.to_cells, point)
         moved = {name: getattr(self, name) - point for name in ("points", "vertices", "corners")}
-        return replace(
-            self, **moved, basis=self.basis - basis, grid=replace(self.grid, origin=origin)
-        )
+        grid, factors = replace(self.grid, origin=origin), self.factors
+        if factors is not None:
+            factors = factors[0], factors[1].at[0].add(-basis)
+        return replace(self, **moved, basis=self.basis - basis, grid=grid, factors=factors)
 
     def mesh(self) -> Mesh:
         return Mesh(self.vertices, self.triangles)
@@ -154,4 +165,25 @@ def coarse_model(model: LowRankGP, nodes: int = 1024) -> CoarseModel:
     fields |= {name: padded(rows, capacity) for name, rows in by_node.items()}
     fields |= {name: padded(rows, 2 * capacity) for name, rows in by_triangle.items()}
     grid = seed_grid(sample_surface(coarse, _SAMPLES_PER_NODE * nodes), _CELLS_PER_NODE * nodes)
-    return CoarseModel(**on_device(fields), grid=grid)
+    return CoarseModel(**on_device(fields | {"factors": _factors(fields["basis"])}), grid=grid)
+
+
+def _factors(basis: Float[np.ndarray, "nodes 3 rank"]) -> tuple[np.ndarray, np.ndarray] | None:
+    """A few functions on the nodes, the first constant, and how each mode mixes them.
+
+    The modes of a scalar kernel use the same functions along every axis. A gradient's time goes to
+    reading the basis, and these are a third of its size. Their number follows from the rank alone,
+    so that models share compiled programs.
+    """
+    nodes, _, rank = basis.shape
+    rows, count = basis.reshape(nodes, -1), rank // 2 + 10
+    if count >= min(rank, nodes):
+        return None
+    centred = rows - rows.mean(axis=0)
+    sketch = centred @ np.random.default_rng(0).standard_normal((3 * rank, count - 1))
+    span = np.linalg.qr(sketch).Q
+    mixing = span.T @ centred
+    if np.abs(span @ mixing - centred).max() > 1e-5 * np.abs(centred).max():
+        return None
+    mixing = np.vstack([rows.mean(axis=0), mixing]).reshape(count, 3, rank)
+    return np.column_stack([np.ones(nodes), span]), mixing

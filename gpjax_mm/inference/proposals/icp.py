@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import jax.random as jr
 from jaxtyping import Array, PRNGKeyArray, Scalar
 
-from gpjax_mm.inference.laplace import Laplace, laplace, smoothed_laplace
+from gpjax_mm.inference.laplace import Laplace, smoothed_laplace
 from gpjax_mm.inference.proposals.base import AbstractStep, Part
 from gpjax_mm.inference.terms import LogDensity, Params, entries_of
 
@@ -60,7 +60,7 @@ class ICP(AbstractStep):
 
 def icp(posterior: LogDensity, mode: Params) -> ICP:
     """The default proposal, with its metric taken around `mode`."""
-    approximation = smoothed_laplace(posterior, laplace(posterior, mode))
+    approximation = smoothed_laplace(posterior, mode)
     return ICP(posterior, icp_metric(approximation))
 
 
