@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,9 @@ import equinox as eqx
 import jax
 from jax.experimental.compilation_cache import compilation_cache
 from platformdirs import user_cache_path
+
+from gpjax_mm.workflows.outline import ForeignError
+from gpjax_mm.workflows.traces import Traces
 
 MAX_BYTES = 256 * 2**20
 _FOLDER = "gpjax-mm"
@@ -50,6 +54,34 @@ def _compiler_options() -> dict[str, Any]:
 
 
 @functools.cache
+def _traces_in(folder: str | None) -> Traces | None:
+    with suppress(ForeignError):
+        if folder and Path(folder).name == _FOLDER:
+            return Traces(Path(folder), _compiler_options())
+    return None
+
+
+def _traces() -> Traces | None:
+    return _traces_in(jax.config.values["jax_compilation_cache_dir"])
+
+
+def preloading(job: str) -> AbstractContextManager[None]:
+    """While a job prepares, load the programs that the last one of its kind used."""
+    return traces.preloading(job) if (traces := _traces()) else nullcontext()
+
+
+@functools.cache
 def compiled(function: Callable) -> Callable:
-    """`eqx.filter_jit` for a function that is called from Python, never from inside `jit`."""
-    return eqx.filter_jit(function, compiler_options=_compiler_options())  # pyright: ignore
+    """`eqx.filter_jit` for a function that is called from Python, never from inside `jit`.
+
+    With the cache enabled, a function of the package is not traced again in later runs.
+    """
+    jitted = eqx.filter_jit(function, compiler_options=_compiler_options())  # pyright: ignore
+
+    def call(*arguments: Any) -> Any:
+        with suppress(ForeignError):
+            if traces := _traces():
+                return traces.call(function, arguments)
+        return jitted(*arguments)
+
+    return call

@@ -169,7 +169,8 @@ class SurfaceFitter:
 
     def _judge(self, solution: Solution) -> _Attempt:
         mode, overlap = solution.mode, self.placer.overlap(solution)
-        coefficients = np.asarray(mode.params["shape"] / mode.prior_sds(self.solver.template))
+        sds = np.where(self.solver.template.is_error, mode.error_scale, 1)
+        coefficients = np.asarray(mode.params["shape"]) / sds
         shape = self.placer.shape(solution)
         misfits = verdict.shape_doubts(self.placer.surface, shape, coefficients)
         if not solution.is_partial:
