@@ -30,6 +30,12 @@ class Draws:
         return float(np.concatenate([*self.ess.values()]).min()) if self.ess else None
 
     @property
+    def figures(self) -> dict[str, Any]:
+        """Their entries in a summary."""
+        names = ("method", "rhat_max", "ess_min", "acceptance")
+        return {name: getattr(self, name) for name in names}
+
+    @property
     def converged(self) -> bool:
         return (self.rhat_max or np.inf) < RHAT_LIMIT and (self.ess_min or 0) >= ESS_LIMIT
 
