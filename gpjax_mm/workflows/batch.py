@@ -47,7 +47,7 @@ def run_jobs(
             yield outcome
     if not waiting:
         return
-    with preloading(batch.save.__name__), batch.prepared(waiting) as (work, threads):
+    with preloading("+".join(batch.files)), batch.prepared(waiting) as (work, threads):
         pool = ThreadPoolExecutor(threads)
         try:
             running = [pool.submit(runner.run, work, job) for job in waiting]
