@@ -35,6 +35,9 @@ MUTATIONS = {
         ("inference/proposals/icp", "gradient(position) + position", "gradient(position)"),
     ],
     "inference/test_proposals::the_closest_point_log_ratio_is_that_of_its_two_normals": [
+        ("inference/proposals/closest_point", "step / (1 + jnp.sqrt(1 - step**2))", "step"),
+    ],
+    f"{CHAIN}[closest point]": [
         ("inference/proposals/closest_point", "sum(log_determinants + 0.5", "sum(0.5"),
     ],
     f"{CHAIN}[langevin]": [

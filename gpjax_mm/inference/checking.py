@@ -69,7 +69,7 @@ def check_proposal(
     result = run(proposal)
     statistic, score, threshold, has_travelled = drift_of(result, pilot, false_alarm)
     example = {name: block[0] for name, block in pilot.items()}
-    moved = result.jumps.sum(axis=0) > 0
+    moved = np.asarray(result.jumps).sum(axis=0) > 0
     name = " + ".join(part.name for part in as_proposal(proposal).parts)
     mixing = {name: mixing_of(result, pilot, moved)}
     if compare and moved.any():

@@ -45,7 +45,7 @@ def maximize(
         eqx.filter_eval_shape(shares, posterior, start)
     weights = np.ones(steps + 1)  # The first one judges the start itself.
     weights[: steps // 2] = np.geomspace(anneal_from, 1, steps // 2, endpoint=False)
-    mode, is_sound = _maximize(posterior, start, weights, lbfgs_steps)
+    mode, is_sound = _maximize(posterior, start, jnp.asarray(weights), lbfgs_steps)
     if is_concrete(is_sound) and not is_sound:
         shares_at_start(posterior, start)
     return mode

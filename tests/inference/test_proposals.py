@@ -89,35 +89,31 @@ PROPOSALS = {
         on_blocks(drift, "shape"), norm_scaling(0.3), random_walk({"rotation": 0.4})
     ),
 }  # fmt: skip
-# The slow ones need longer to forget their start.
-ROUNDS = {
-    "mixture of the prior's moves": 7,
-    "sequence of a drift, a scaling and a walk": 7,
-    "filter": 5,
-}
+KEYS = jr.split(jr.key(0), (5, CHAINS))
 
 
-KEYS = jr.split(jr.key(0), (8, CHAINS))
+def advanced(proposal, keys, draws):
+    """The chains after 32 steps, in the loop that the public check compiles anyway."""
+    start, scales = problem.blocks(draws), np.zeros(len(proposal.parts), "f")
+    return run_from(problem.exact(), proposal, keys, start, 32, np.array(0), scales).end
 
 
-def last_draws(proposal, rounds, first=None):
-    """After rounds of 32 steps, in the loop that the public check compiles anyway."""
-    params = problem.blocks(np.zeros((CHAINS, 5)) if first is None else first)
-    scales = np.zeros(len(proposal.parts), "f")
-    for keys in KEYS[:rounds] if first is None else KEYS[-rounds:]:
-        params = run_from(
-            problem.exact(), proposal, keys, params, 32, np.array(0), scales
-        ).end.params
-    return problem.flat(params)
+def assert_reaches_the_closed_form(proposal):
+    """And stays there, since a chain on its way to another density may pass by."""
+    draws = np.zeros((CHAINS, 5))
+    for count, keys in enumerate(KEYS[:4]):
+        draws = problem.flat(advanced(proposal, keys, draws).params)
+        if count >= 2:
+            problem.assert_moments(draws)
+    return draws
 
 
 @pytest.mark.parametrize("name", PROPOSALS)
 def test_a_chain_reaches_the_closed_form_only_with_its_log_ratio(name):
     honest, sabotaged = honest_and_sabotaged(PROPOSALS[name]())
-    draws = last_draws(honest, ROUNDS.get(name, 2))
-    problem.assert_moments(draws)
+    draws = assert_reaches_the_closed_form(honest)
     with pytest.raises(AssertionError):
-        problem.assert_moments(last_draws(sabotaged, 1, first=draws))
+        problem.assert_moments(problem.flat(advanced(sabotaged, KEYS[4], draws).params))
 
 
 def test_every_proposal_keeps_double_precision_under_x64():
@@ -141,7 +137,7 @@ def test_every_proposal_keeps_double_precision_under_x64():
 def test_the_walks_reach_the_closed_form():
     walk = random_walk({"shape": np.array([0.5, 0.8]), "rotation": 0.5})
     walks = mixture((2, walk), (1, rotation_walk(0.5)))
-    problem.assert_moments(last_draws(walks, 8))
+    assert_reaches_the_closed_form(walks)
     assert check_proposal(walks, problem.origin(), compare=False, chains=CHAINS)
 
 
@@ -178,8 +174,7 @@ def test_the_rotation_walk_turns_by_its_sd_from_anywhere(vector):
 def test_icp_is_always_accepted_on_its_own_normal():
     """Any force gives an exact chain, so only the acceptance shows a wrong one."""
     proposal, _ = honest_and_sabotaged(PROPOSALS["icp"]())
-    start, scales = problem.blocks(np.zeros((CHAINS, 5))), np.zeros(1, "f")
-    end = run_from(problem.exact(), proposal, KEYS[0], start, 32, np.array(0), scales).end
+    end = advanced(proposal, KEYS[0], np.zeros((CHAINS, 5)))
     assert np.min(np.asarray(end.accept_prob)) > 0.999
 
 
