@@ -110,9 +110,7 @@ class CoarseModel(AbstractNodeModel):
         return walk(corners, self.neighbours, seeds, points, _STEPS, search.facing)
 
     def facets(self, match: Match) -> Float[Array, "q 3"]:
-        a, b, c = rows_of(self.corners, match.triangle).transpose(1, 0, 2)
-        crosses = jnp.cross(b - a, c - a)
-        return crosses / (jnp.linalg.norm(crosses, axis=1, keepdims=True) + 1e-30)
+        return unit_normals(rows_of(self.corners, match.triangle))
 
     def is_on_rim(self, match: Match) -> Bool[Array, " q"]:
         is_open = self.neighbours == jnp.arange(len(self.neighbours))[:, None]
@@ -132,6 +130,12 @@ class CoarseModel(AbstractNodeModel):
 
     def mesh(self) -> Mesh:
         return Mesh(self.vertices, self.triangles)
+
+
+def unit_normals(corners: Float[Array, "m 3 3"]) -> Float[Array, "m 3"]:
+    a, b, c = corners.transpose(1, 0, 2)
+    crosses = jnp.cross(b - a, c - a)
+    return crosses / (jnp.linalg.norm(crosses, axis=1, keepdims=True) + 1e-30)
 
 
 def coarse_model(model: LowRankGP, nodes: int = 1024) -> CoarseModel:

@@ -73,6 +73,22 @@ def test_the_pose_of_a_round_object_is_found():
         assert np.abs(fitter(target).mesh.vertices - target.vertices).max() < 2
 
 
+def test_a_symmetric_object_is_flagged_until_landmarks_settle_its_pose():
+    sphere = trimesh.creation.icosphere(4)
+    x, y, z = sphere.vertices.T
+    lobes = 0.35 * (x**2 + y**2) * np.cos(2 * np.arctan2(y, x) + 2 * z)
+    radii = 1 + lobes + 0.2 * z**3 * np.hypot(x, y)
+    screw = mm.Mesh(sphere.vertices * radii[:, None] * [30, 30, 50], sphere.faces)
+    marks = mm.Landmarks(TRUTH.ids, screw.vertices[:5])
+    fitter = mm.SurfaceFitter(mm.generic_model(screw, marks, rank=60), samples=0)
+    (warning,) = fitter(screw).summary["warnings"]
+    assert "turned another way" in warning
+    half_turned = mm.Landmarks(marks.ids, marks.points * [-1, -1, 1])
+    fit = fitter(screw, half_turned)
+    assert fit.summary["warnings"] == []
+    assert np.abs(fit.mesh.vertices - screw.vertices * [-1, -1, 1]).max() < 1
+
+
 def test_the_other_side_is_mirrored_on_request_and_named_otherwise(bone_model, fitter):
     target, truth = mm.example_bone(2, posed=True, mirrored=True)
     assert "--mirror" in fitter(target).summary["warnings"][0]

@@ -12,12 +12,12 @@ from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.inference.gauss_newton import gauss_newton
 from gpjax_mm.inference.terms import Params
 from gpjax_mm.likelihoods.landmarks import LandmarkTerm
-from gpjax_mm.likelihoods.pose import UniformRotation
 from gpjax_mm.models.low_rank import LowRankGP
 from gpjax_mm.rotations import rotation_matrix, rotation_vector
 from gpjax_mm.workflows.surface.template import Level, Template, as_template, centred
 
-_SPREAD_ROTATIONS, _SPREAD_STARTS, _FINALISTS = 256, 8, 2
+_SPREAD_ROTATIONS, _SPREAD_STARTS = 256, 8
+_SAME_POSE = 0.5  # Radians.
 # Noise as a share of the root of the area, about what each level can reach.
 _SEARCH_NOISE, _REFINE_NOISE = 0.02, 0.006
 _SEARCH_WEIGHTS = (0.1, 0.3, 1.0, 1.0, 1.0, 1.0)
@@ -26,8 +26,11 @@ _AXIS_FLIPS = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]])
 
 
 class Placement(NamedTuple):
+    """`lead` is the log density's over the best pose that is turned another way."""
+
     params: Params
     log_density: Scalar
+    lead: Scalar
 
 
 def _spread_rotations(count: int) -> Float[np.ndarray, "count 3"]:
@@ -40,9 +43,14 @@ def _spread_rotations(count: int) -> Float[np.ndarray, "count 3"]:
     return 2 * np.arctan2(sine, outer[:, None] * np.cos(beta)[:, None]) * axis / sine
 
 
-def _best(candidates: Params, scores: Float[Array, " n"], count: int) -> tuple[Params, Array]:
-    scores, rows = jax.lax.top_k(jnp.where(jnp.isnan(scores), -jnp.inf, scores), count)
-    return jax.tree.map(lambda block: block[rows], candidates), scores
+def _best_and_rival(candidates: Params, scores: Float[Array, " n"]) -> tuple[Params, Array]:
+    """The best, and the best that is turned another way, whose score is -inf if there is none."""
+    scores = jnp.where(jnp.isnan(scores), -jnp.inf, scores)
+    best, matrices = scores.argmax(), jax.vmap(rotation_matrix)(candidates["rotation"])
+    is_other = jnp.sum(matrices * matrices[best], axis=(1, 2)) < 1 + 2 * np.cos(_SAME_POSE)
+    others = jnp.where(is_other, scores, -jnp.inf)
+    rows = jnp.stack([best, others.argmax()])
+    return jax.tree.map(lambda b: b[rows], candidates), jnp.stack([scores[best], others.max()])
 
 
 def _with_rank(params: Params, rank: int) -> Params:
@@ -57,9 +65,7 @@ def search_pose(
     size = template.size
 
     def improve(level: Level, noise: float, weights: tuple, starts: Params) -> tuple[Params, Array]:
-        posterior = level.posterior(level.surface(target, noise * size, handedness), landmarks)
-        # The rotation prior's density depends on the chart, and must not choose between poses.
-        posterior = posterior.where(lambda term: not isinstance(term, UniformRotation))
+        posterior = level.impartial(level.surface(target, noise * size, handedness), landmarks)
         climb = jax.vmap(lambda start: gauss_newton(posterior, start, jnp.array(weights)))
         ends, expansions = climb(_with_rank(starts, len(level.modes)))
         return ends, expansions.value
@@ -91,12 +97,14 @@ def search_pose(
     promising = spread[jax.lax.top_k(scores, _SPREAD_STARTS)[1]]
 
     starts = starts_at(jnp.concatenate([flips, promising]))
-    starts, _ = _best(*improve(template.search, _SEARCH_NOISE, _SEARCH_WEIGHTS, starts), _FINALISTS)
-    ends, scores = _best(*improve(template.refine, _REFINE_NOISE, _REFINE_WEIGHTS, starts), 1)
+    starts, _ = _best_and_rival(*improve(template.search, _SEARCH_NOISE, _SEARCH_WEIGHTS, starts))
+    ends, scores = _best_and_rival(
+        *improve(template.refine, _REFINE_NOISE, _REFINE_WEIGHTS, starts)
+    )
     shape = jnp.zeros(len(template.full.modes)).at[template.refine.modes].set(ends["shape"][0])
     rotation = rotation_vector(rotation_matrix(ends["rotation"][0]))
     params = {"rotation": rotation, "shape": shape, "translation": ends["translation"][0]}
-    return Placement(params, scores[0])
+    return Placement(params, scores[0], scores[0] - scores[1])
 
 
 def align(

@@ -22,8 +22,8 @@ from gpjax_mm.workflows.surface.mode import Mode, Stage, anchored, climb, start_
 from gpjax_mm.workflows.surface.template import Template, as_template, centred
 
 WARMUP = 50
-# The mirror image must gain this much log density, or a symmetric object would pick at random.
-MIRROR_MARGIN = 30.0
+# Sides or poses that a symmetry makes equal differ by less log density than this.
+SYMMETRY_MARGIN = 30.0
 # The last two are for a model whose own error must be estimated.
 _STAGES = (Stage(0.5, 0.5, 1.0), *[Stage(0.95, 1.0, 0.0)] * 3)
 
@@ -38,9 +38,10 @@ def find_mode(
     sides = jnp.array([1.0, -1.0])
     placements = jax.lax.map(lambda side: search_pose(template, target, landmarks, side), sides)
     gain = placements.log_density[1] - placements.log_density[0]
-    mirrored = jnp.logical_and(mirror, gain > MIRROR_MARGIN)
-    start = jax.tree.map(lambda pair: jnp.where(mirrored, pair[1], pair[0]), placements.params)
-    mode = start_at(start, template.size, sides[mirrored.astype(int)])._replace(mirror_gain=gain)
+    mirrored = jnp.logical_and(mirror, gain > SYMMETRY_MARGIN)
+    start, side = jax.tree.map(lambda pair: pair[mirrored.astype(int)], (placements, sides))
+    mode = start_at(start.params, template.size, side)
+    mode = mode._replace(mirror_gain=gain, pose_lead=start.lead)
 
     def step(index: Array, mode: Mode) -> Mode:
         return climb(template, target, landmarks, mode, Stage(*jnp.array(_STAGES)[index]))

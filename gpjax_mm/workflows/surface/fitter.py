@@ -116,6 +116,7 @@ class SurfaceFitter:
             if not (self.partial or len(pieces) > 1 or lesions):
                 doubts += verdict.part_doubts(overlap, whole_failed=self._tries_whole(pieces))
         doubts += verdict.lesion_doubts(lesions) + verdict.unit_doubts(frame.scale)
+        doubts += verdict.pose_doubts(solution)
         if landmarks is not None:
             doubts += self._landmark_doubts(solution, landmarks)
         doubts += chain_doubts(draws)
@@ -131,10 +132,7 @@ class SurfaceFitter:
             "explained": overlap.explained_share,
             **as_figures(placer.measurements(placed, self.spans)),
             **({"lesions": lesions} if self.pathology else {}),
-            "method": draws.method,
-            "rhat_max": draws.rhat_max,
-            "ess_min": draws.ess_min,
-            "acceptance": draws.acceptance,
+            **draws.figures,
             "seconds": time.perf_counter() - began,
             "warnings": doubts,
             "centre": self.solver.centre.tolist(),

@@ -28,13 +28,15 @@ _RIDGE, _UNSEEN_MISFIT, _LARGEST_ERROR, _FEW_MODES = 0.1, 0.2, 2.5, 7
 class Mode(NamedTuple):
     """The MAP. `mirror_gain` is what the mirrored fit gains in log density.
 
-    `error_scale` is the prior sd of the modes that stand for the model's own error.
+    `pose_lead` is a whole fit's lead over the next best pose. `error_scale` is the prior sd of the
+    modes that stand for the model's own error.
     """
 
     params: Params
     noise: Scalar
     handedness: Scalar
     mirror_gain: Scalar
+    pose_lead: Scalar
     error_scale: Scalar
     precision: Float[Array, "size size"]
     anchors: Anchors = (None, None)
@@ -67,8 +69,8 @@ class Stage(NamedTuple):
 
 def start_at(params: Params, noise: ArrayLike, handedness: ArrayLike) -> Mode:
     size = sum(block.size for block in params.values())
-    noise, side, gain, scale = (jnp.asarray(value, float) for value in (noise, handedness, 0, 1))
-    return Mode(as_params(params), noise, side, gain, scale, jnp.zeros((size, size)))
+    noise, side, gain, lead, scale = jnp.array([noise, handedness, 0, jnp.inf, 1], float)
+    return Mode(as_params(params), noise, side, gain, lead, scale, jnp.zeros((size, size)))
 
 
 def climb(

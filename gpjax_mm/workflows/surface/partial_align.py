@@ -14,11 +14,10 @@ from gpjax_mm.geometry.point_pairs import PairTable
 from gpjax_mm.geometry.walk import rows_of
 from gpjax_mm.inference.gauss_newton import gauss_newton
 from gpjax_mm.inference.terms import Params, as_params
-from gpjax_mm.likelihoods.coarse_model import CoarseModel
+from gpjax_mm.likelihoods.coarse_model import CoarseModel, unit_normals
 from gpjax_mm.likelihoods.landmarks import LandmarkTerm
 from gpjax_mm.likelihoods.matched_surface import combine
 from gpjax_mm.likelihoods.partial_surface import PartialSurfaceTerm
-from gpjax_mm.likelihoods.pose import UniformRotation
 from gpjax_mm.rotations import rotate
 from gpjax_mm.workflows.compilation import compiled
 from gpjax_mm.workflows.surface.template import Level, Template, rough_level
@@ -147,9 +146,7 @@ def _overlaps(
     shifts: Float[Array, "n 3"],
 ) -> Float[Array, " n"]:
     """About how many of the points each motion lays on the mean, facing as it does."""
-    a, b, c = model.corners.transpose(1, 0, 2)
-    centroids, crosses = (a + b + c) / 3, jnp.cross(b - a, c - a)
-    facets = crosses / (jnp.linalg.norm(crosses, axis=1, keepdims=True) + 1e-30)
+    centroids, facets = model.corners.mean(axis=1), unit_normals(model.corners)
     radii = jnp.sum((model.corners - centroids[:, None]) ** 2, axis=2).max(axis=1, keepdims=True)
     table = jnp.concatenate([centroids, facets, radii], axis=1)
 
@@ -181,9 +178,7 @@ def _improve(
         faced = dataclasses.replace(patch, normals=facing * patch.normals)
         whole = level.partial_surface(faced, noise, handedness, detour=_DETOUR * size)
         term = whole.near(start, _REACH * size, _SAMPLES)
-        # The rotation prior's density depends on the chart, and must not choose between poses.
-        posterior = level.posterior(term, landmarks)
-        posterior = posterior.where(lambda each: not isinstance(each, UniformRotation))
+        posterior = level.impartial(term, landmarks)
         end, _ = gauss_newton(posterior, start, jnp.array(_WEIGHTS))
         others = posterior.where(lambda each: each is not term)
         return Candidates(end, facing, others(end) + term.gain(end), probe_places(whole, end))

@@ -15,6 +15,7 @@ from gpjax_mm.models.pca import pca_model
 from gpjax_mm.workflows.inputs import Notify
 from gpjax_mm.workflows.parallel import cores, thread_pool
 from gpjax_mm.workflows.surface.fitter import SurfaceFitter
+from gpjax_mm.workflows.surface.verdict import TIED_POSES
 
 
 class Registered(NamedTuple):
@@ -25,6 +26,11 @@ class Registered(NamedTuple):
     landmarks: Landmarks | None
     on_scan: Float[np.ndarray, "n 3"]
     warnings: list[str]
+
+    @property
+    def is_good(self) -> bool:
+        """Either pose of a symmetric object is an example of its shape."""
+        return set(self.warnings) <= {TIED_POSES}
 
 
 def register_meshes(
@@ -57,13 +63,15 @@ def register_meshes(
             return list(pool.map(register, meshes, names))
 
     fits = fit_all(meshes[0], landmarks)
-    if len(good := [fit for fit in fits if not fit.warnings]) >= 2:
+    if len(good := [fit for fit in fits if fit.is_good]) >= 2:
         shapes, kept = [fit.mesh for fit in good], [fit.name for fit in good]
         mean = pca_model(shapes, names=kept, landmarks=good[0].landmarks)
         fits = fit_all(mean.reference, mean.landmarks)
     for fit in fits:
-        if fit.warnings:
+        if not fit.is_good:
             notify(f"{fit.name} is left out. {' '.join(fit.warnings)}")
-    if len(good := [fit for fit in fits if not fit.warnings]) < 2:
+        elif fit.warnings:
+            notify(f"{fit.name} fits about as well turned another way: its points may be swapped.")
+    if len(good := [fit for fit in fits if fit.is_good]) < 2:
         raise InputError(f"fewer than two meshes could be registered to {names[0]}")
     return good

@@ -58,6 +58,11 @@ class Level(eqx.Module):
             total += eqx.tree_at(lambda term: (term.basis, term.handedness), landmarks, changes)
         return total + surface
 
+    def impartial(self, surface: AbstractSurfaceTerm, landmarks: LandmarkTerm | None) -> Posterior:
+        """Without the rotation prior, whose density depends on the chart, to compare poses."""
+        posterior = self.posterior(surface, landmarks)
+        return posterior.where(lambda term: not isinstance(term, UniformRotation))
+
 
 class Template(eqx.Module):
     """The levels are moved from `centre` to the origin, where float32 is most precise.

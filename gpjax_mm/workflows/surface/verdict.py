@@ -9,7 +9,7 @@ from jaxtyping import Float
 from gpjax_mm.geometry.gaps import Gaps
 from gpjax_mm.geometry.landmarks import Landmarks
 from gpjax_mm.geometry.mesh import Mesh
-from gpjax_mm.workflows.surface.fit import MIRROR_MARGIN
+from gpjax_mm.workflows.surface.fit import SYMMETRY_MARGIN
 from gpjax_mm.workflows.surface.overlap import Overlap
 from gpjax_mm.workflows.surface.solver import SIDE_MARGIN, Solution
 
@@ -22,6 +22,10 @@ _PRIOR_SDS, _MODE_SDS = 4.0, 8.0
 _COLLINEAR = 0.01
 _LEAST_SHARED, _PARTIAL_NOISE_LIMIT, _UNMATCHED_LIMIT, _WIDE = 0.5, 0.006, 0.01, 0.2
 _OTHER_KIND = "the target may be another kind of object, or only a part of one."
+TIED_POSES = (
+    "The model fits about as well turned another way, as a symmetric object does, and the sd does "
+    "not cover that: landmarks on the target would settle it."
+)
 
 
 def lies_close(gaps: Gaps) -> bool:
@@ -121,12 +125,16 @@ def side_doubts(solution: Solution, may_mirror: bool) -> list[str]:
     gain = float(solution.mode.mirror_gain)
     if may_mirror and solution.is_partial and abs(gain) < SIDE_MARGIN:
         return ["The piece fits the mirrored model about as well, so its side is not known."]
-    if solution.mirrored or gain < (SIDE_MARGIN if solution.is_partial else MIRROR_MARGIN):
+    if solution.mirrored or gain < (SIDE_MARGIN if solution.is_partial else SYMMETRY_MARGIN):
         return []
     return [
         "The mirrored model fits far better, so the target looks like the other side's: "
         "fit again with --mirror."
     ]
+
+
+def pose_doubts(solution: Solution) -> list[str]:
+    return [TIED_POSES] if solution.mode.pose_lead < SYMMETRY_MARGIN else []
 
 
 def line_doubts(observed: Landmarks) -> list[str]:
