@@ -13,6 +13,8 @@ from jaxtyping import Array, ArrayLike, Float, Scalar
 from gpjax_mm.inference.noise import AbstractNoise, Normal
 from gpjax_mm.inference.terms import AbstractTerm, Expansion, Params
 
+_WIDE = 128
+
 Jacobian = dict[str, Float[Array, "n ..."]]
 
 
@@ -83,7 +85,13 @@ class AbstractResidualTerm(AbstractTerm):
 
 
 def _gram(rows: Float[Array, "n size"]) -> Float[Array, "size size"]:
-    return jnp.matmul(rows.T, rows, precision="highest")
+    """A large one is most of a step's time, and its symmetry spares a quarter."""
+    with jax.default_matmul_precision("highest"):
+        if rows.shape[1] < _WIDE:
+            return rows.T @ rows
+        left, right = jnp.split(rows, [rows.shape[1] // 2], axis=1)
+        corner = left.T @ right
+        return jnp.block([[left.T @ left, corner], [corner.T, right.T @ right]])
 
 
 class LeastSquares(AbstractResidualTerm):
