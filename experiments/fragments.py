@@ -1,6 +1,6 @@
 """Completing cut bones with a model of the others: accuracy, calibration, and rustcpd beside it.
 
-uv run --group experiments python experiments/fragments.py real [femur] [hip]
+uv run --group experiments python experiments/fragments.py real | chains [femur] [hip]
 uv run --group experiments python experiments/fragments.py simulated | peer | resolution
 """
 
@@ -11,8 +11,9 @@ import numpy as np
 import rustcpd
 import trimesh
 from bones import print_table
+from comparison import Row, record, timed
 from learned_bones import CUTS, Population
-from map_fits import PRIOR_WEIGHT, even_points, timed
+from map_fits import PRIOR_WEIGHT, even_points
 from scipy.stats import chi2
 
 import gpjax_mm as mm
@@ -20,6 +21,10 @@ from gpjax_mm.geometry.repair import repaired
 
 RIGHT_POSE = 0.2  # Of the bone's radius: the seen part's mean error. A wrong place has far more.
 PROBES = 300
+PEER_METHOD = """Wall time and medians over the four [cuts](hard_scans.md#cut-bones) of two femurs.
+rustcpd gets our learned model with its error modes, and is told the side. On the missing part, the
+distance is to the real surface and the error to the true place: a bone that is completed the wrong
+way round can have a small distance."""
 
 
 def with_probes(model):
@@ -73,6 +78,21 @@ def real(*kinds):
         print_table([kind, *HEADER[1:]], [summary(*item) for item in scores.items()])
 
 
+def chains(*kinds):
+    """The default chains beside the Laplace approximation, on one cut of each bone."""
+    for kind in kinds or ("femur", "hip"):
+        population, scores = Population(kind), {0: [], None: []}
+        for index, truth in enumerate(population.registered):
+            model, rows = with_probes(population.model_without(index))
+            cut, seed = [*CUTS.values()][index % 4], 4 * index + index % 4
+            piece, *known = population.cut(population.bones[index].mesh, truth, *cut, seed=seed)
+            for samples, found in scores.items():
+                fit = mm.fit_surface(model, piece, partial=True, samples=samples, detail=False)
+                found.append(score(fit, rows, *known))
+        rows = [summary("Laplace", scores[0]), summary("chains", scores[None])]
+        print_table([kind, *HEADER[1:]], rows)
+
+
 def simulated(count=32):
     """Targets drawn from the model that fits them."""
     population, table = Population("hip"), []
@@ -92,7 +112,6 @@ def simulated(count=32):
 
 
 def peer():
-    """Each cut of two femurs. rustcpd gets our model with its error modes, and the side."""
     population, results = Population("femur"), {"gpjax_mm": [], "rustcpd": []}
     for index in (1, 2):
         fitter = mm.SurfaceFitter(population.model_without(index), partial=True, samples=0)
@@ -118,8 +137,12 @@ def peer():
             points = model.values(end.coefficients / np.sqrt(variances))[rows]
             points = end.scale * points @ end.rotation + end.translation
             results["rustcpd"].append([*accuracy(points, *known), *seconds])
-    table = [[n, int(np.sum(r, 0)[0]), *np.median(r, axis=0)[1:]] for n, r in results.items()]
-    print_table(["", "poses right of 8", "distance", "error", "wall s", "CPU s"], table)
+    seconds = [np.median(rows, axis=0)[3] for rows in results.values()]
+    found = [
+        "{:.0f} poses, distance {:.1f}, error {:.3g}".format(np.sum(r, 0)[0], *np.median(r, 0)[1:3])
+        for r in results.values()
+    ]
+    record("fragments", [Row("MAP of a cut femur", "rustcpd", *seconds, *found)], PEER_METHOD)
 
 
 def resolution():

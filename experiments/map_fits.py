@@ -1,18 +1,12 @@
-"""Accuracy and warm time of the MAP on real bones, beside rustcpd with the same prior.
+"""Accuracy and warm time of the MAP on real bones, beside rustcpd. compare.py runs it."""
 
-    uv run --group experiments python experiments/map_fits.py [femur] [hip]
-
-rustcpd is told each bone's side and gets its points for free; our time includes indexing the
-target and trying both sides.
-"""
-
-import sys
-import time
+from importlib.metadata import version
 
 import jax
 import numpy as np
 import rustcpd
-from bones import load_bones, print_table
+from bones import load_bones
+from comparison import Row, record, timed
 
 import gpjax_mm as mm
 from gpjax_mm.geometry.gaps import Gaps
@@ -26,12 +20,12 @@ from gpjax_mm.workflows.surface.template import centred
 PEER_POINTS = 1024  # As many as ours uses. With 4,096 it is several times slower.
 PRIOR_WEIGHT = {"lambda_regularization": 1.0}  # The prior as it is; 0.1, the default, does worse.
 RIGHT_POSE = 10.0  # Mean landmark error in mm; a flipped bone has several times this.
-
-
-def timed(function, *args, **kwargs):
-    wall, cpu = time.perf_counter(), time.process_time()
-    result = function(*args, **kwargs)
-    return result, np.array([time.perf_counter() - wall, time.process_time() - cpu])
+METHOD = f"""Wall time and medians over 18 bones in random poses, under the generic prior. rustcpd
+{version("rustcpd")} runs `pose_initialize` and `register_atlas` with that prior on 1,024 points,
+and is told the side. Our time includes indexing the target and searching both sides, and leaves out
+the fine stage. The results are the right poses, the mean and the Hausdorff distance, and the
+carried landmarks' mean error; one rater's click is a median 3.0 off on a femur and 2.1 on a hip
+bone."""
 
 
 def even_points(mesh):
@@ -92,26 +86,28 @@ def compare(kind):
     anchors, anchor_basis = model.at(reference.landmarks.points)
     methods = {"gpjax_mm": ours(model), "rustcpd": peer(model)}
     results = {name: [] for name in methods}
-    for name, fit in methods.items():
-        for bone in bones:
+    for bone in bones:  # In turns, so that a machine's drift reaches both.
+        for name, fit in methods.items():
             shape, place, whole, deforming = fit(bone, bone.is_left != reference.is_left)
             mesh = model.reference.with_vertices(place(model.values(shape)))
             errors = place(anchors + anchor_basis @ shape) - bone.landmarks.points
             error = np.linalg.norm(errors, axis=1).mean()
             gaps = Gaps.between(mesh, bone.mesh)
-            results[name].append([gaps.mean, gaps.hausdorff, error, *whole, *deforming])
-    medians = {name: np.median(rows, axis=0) for name, rows in results.items()}
-    right = {name: np.sum(np.array(rows)[:, 2] < RIGHT_POSE) for name, rows in results.items()}
-    print(f"{kind}: medians over {len(bones)} bones, rank {model.rank}\n")
-    header = ["", "poses right", "mean distance", "Hausdorff", "landmark error", "wall s", "CPU s"]
-    print_table(header, [[name, right[name], *medians[name][:5]] for name in methods])
-    ratios = medians["rustcpd"][3:].reshape(2, 2) / medians["gpjax_mm"][3:5]
-    stages = ["all of rustcpd", "`register_atlas` alone"]
-    rows = [[stage, *ratio] for stage, ratio in zip(stages, ratios, strict=True)]
-    print_table(["our whole fit is faster than", "wall", "CPU"], rows)
+            results[name].append([gaps.mean, gaps.hausdorff, error, whole[0], deforming[0]])
+    mine, theirs = (np.median(rows, axis=0) for rows in results.values())
+    found = list(map(described, results.values()))
+    return [
+        Row(f"MAP of a {kind}", "rustcpd", mine[3], theirs[3], *found),
+        Row("the same", "its `register_atlas` alone", mine[3], theirs[4]),
+    ]
+
+
+def described(rows):
+    mean, hausdorff, error = np.median(rows, axis=0)[:3]
+    right = np.sum(np.array(rows)[:, 2] < RIGHT_POSE)
+    return f"{right} poses, distance {mean:.2f} (most {hausdorff:.1f}), landmarks {error:.2f}"
 
 
 if __name__ == "__main__":
     mm.enable_compilation_cache()
-    for kind in sys.argv[1:] or ("femur", "hip"):
-        compare(kind)
+    record("bones", compare("femur") + compare("hip"), METHOD)

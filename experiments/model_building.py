@@ -1,15 +1,17 @@
 """Speed, error and memory of building a low-rank model, beside a plain NumPy Nyström.
 
-Run with GPJAX_MM_DATA set to the folder that holds data/vsd_femur.
+uv run python experiments/model_building.py [speed] [memory] [optimality]
 """
 
 import os
+import sys
 import time
 import tracemalloc
 from pathlib import Path
 
 import numpy as np
 import trimesh
+from comparison import Row, record
 from scipy.spatial.distance import cdist
 
 from gpjax_mm.geometry.mesh import Mesh
@@ -24,6 +26,9 @@ AMPLITUDES, LENGTHSCALES = (10.0, 5.0, 2.0), (120.0, 50.0, 20.0)
 KERNEL = MultiScale(AMPLITUDES, LENGTHSCALES)
 PEER_POINTS = (100, 150, 200, 300, 400, 600, 800, 1200, 1600, 2400)
 SAME_ERROR = 1.05  # The peer may stop this far above our error.
+METHOD = """Wall time for a three-scale Gaussian kernel on a femur of 50,002 vertices. The peer
+solves the 3n system on ever more random points, and is timed on the first number that comes within
+5% of the variance that we leave out."""
 
 
 def femur(vertices):
@@ -62,25 +67,14 @@ def timed(build, repeats=1):
 
 def speed():
     mesh = femur(50_000)
-    print(f"Rank {RANK} on {len(mesh.vertices):,} vertices\n")
-    print("| method | seconds | variance left out | time against ours |\n|---|---|---|---|")
-    first = timed(lambda: low_rank_model(mesh, KERNEL, rank=RANK))
-    ours = timed(lambda: low_rank_model(mesh, KERNEL, rank=RANK), 3)
-
-    def row(name, seconds, error):
-        print(f"| {name} | {seconds:.2f} | {error:.3%} | {seconds / ours[0]:.1f} |", flush=True)
-
-    row("pivoted Cholesky, first call", *first)
-    row("pivoted Cholesky", *ours)
-    row("Nyström", *timed(lambda: low_rank_model(mesh, KERNEL, rank=RANK, method="nystrom"), 3))
+    ours, our_error = timed(lambda: low_rank_model(mesh, KERNEL, rank=RANK), 5)
     for count in PEER_POINTS:
-        seconds, error = timed(lambda count=count: plain_nystrom(mesh, count))
-        row(f"plain NumPy Nyström, {count} points", seconds, error)
-        if error <= SAME_ERROR * ours[1]:
-            print(f"\nWithin {SAME_ERROR - 1:.0%} of our error, the peer takes", end=" ")
-            print(f"{seconds / ours[0]:.0f} times as long.")
-            return
-    print("\nThe peer did not reach our error.")
+        theirs, error = timed(lambda count=count: plain_nystrom(mesh, count))
+        if error <= SAME_ERROR * our_error:
+            break
+    found = (f"{share:.2%} left out" for share in (our_error, error))
+    row = Row(f"a model of rank {RANK}", "plain NumPy Nyström", ours, theirs, *found)
+    record("models", [row], METHOD)
 
 
 def memory():
@@ -111,6 +105,5 @@ def optimality():
 
 
 if __name__ == "__main__":
-    speed()
-    memory()
-    optimality()
+    for name in sys.argv[1:] or ("speed", "memory", "optimality"):
+        globals()[name]()

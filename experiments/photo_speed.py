@@ -1,14 +1,12 @@
-"""Time to an image error: our fit against the thesis's filtered block walk, on one renderer.
+"""Time to an image error, against the thesis's filtered block walk. compare.py runs it."""
 
-Both start from the landmarks' pose and the robust light. Compilation is left out.
-"""
-
-import sys
 import time
+from pathlib import Path
 
 import equinox as eqx
 import jax
 import numpy as np
+from comparison import Row, record
 from photo_data import DATA, FIVE, ict_model
 
 import gpjax_mm as mm
@@ -21,9 +19,11 @@ from gpjax_mm.workflows.photo.climb import Settings, climb
 from gpjax_mm.workflows.photo.start import start_from
 from gpjax_mm.workflows.photo.trial import FIRST_ROUNDS, LATER_ROUNDS, set_scene
 
-PICTURES = sys.argv[1:] or ["london_neutral/101_03", "london_neutral/120_03", "lisa/lisa2"]
+PICTURES = ["london_neutral/101_03", "london_neutral/120_03", "lisa/lisa2"]
 STEPS, PIECE = 10_000, 50
-INDEPENDENT = 2000.0  # About the canvas's pixels in a square as wide as the eyes.
+METHOD = """Wall time to the lowest image error that both reach, from the same pose and light, on
+three of the [photographs](photographs.md#real-photographs). The thesis's filtered block walk takes
+10,000 steps on our renderer, adapts its step sizes, and is given our final mask."""
 
 
 @eqx.filter_jit
@@ -74,26 +74,19 @@ def compare(template, name):
     thesis(scene, start, visible, PIECE)
     paths = {
         "default": ours(scene, start, Settings())[0],
-        "independent": ours(scene, start, Settings(INDEPENDENT))[0],
         "thesis": thesis(scene, start, visible, STEPS),
     }
     errors = {
         key: np.array([image_error(scene, params, weights) for _, params in path])
         for key, path in paths.items()
     }
-    print(f"{name}: start {image_error(scene, start.params, weights):.4f}")
-    for key, path in paths.items():
-        # The error that both reach.
-        target = max(errors[key].min(), errors["thesis"].min())
-        mine, theirs = (first_at(paths[k], errors[k], target) for k in (key, "thesis"))
-        print(
-            f"  {key:<12} ends at {errors[key][-1]:.4f} after {path[-1][0]:.2f} s; {target:.4f} "
-            f"after {mine:.2f} s against {theirs:.1f} s: {theirs / mine:.0f} times"
-        )
+    target = max(each.min() for each in errors.values())
+    seconds = (first_at(paths[key], errors[key], target) for key in paths)
+    job = f"image error {target:.3f} on {Path(name).name}"
+    return Row(job, "the thesis's chain", *seconds)
 
 
 if __name__ == "__main__":
     mm.enable_compilation_cache()
     prepared = photos.prepare_face(ict_model())
-    for picture in PICTURES:
-        compare(prepared, picture)
+    record("photographs", [compare(prepared, picture) for picture in PICTURES], METHOD)

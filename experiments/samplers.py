@@ -1,22 +1,17 @@
 """Effective samples a CPU second for each proposal, beside NumPyro's NUTS on the same posterior.
 
-    taskset -c 0 uv run python experiments/samplers.py [51] [101] [201] [femur]
-
-Every sampler runs one chain from a draw of the posterior, for a fixed time after its warm-up.
-NUTS runs with NumPyro's defaults and 200 steps of warm-up, and also helped: with our covariance as
-its mass matrix, and a target acceptance of 0.65. A chain far from mixing still shows an ESS of one
-or two, which is marked as an upper bound.
+compare.py runs it. It also prints each proposal's worst and median rate as a share of `icp`'s.
 """
 
-import sys
 import time
+from typing import NamedTuple
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 import jax.random as jr
 import numpy as np
 from bones import DATA, load_bones, print_table
+from comparison import Row, record
 from jax.flatten_util import ravel_pytree
 from numpyro.infer import NUTS
 
@@ -24,8 +19,26 @@ import gpjax_mm as mm
 from gpjax_mm.inference.laplace import smoothed_laplace
 from gpjax_mm.workflows.compilation import compiled
 
-SECONDS, LONGER = 8, {"`icp`": 20, "`random_walk`": 45}
+SECONDS, LONGER = 5, {"`icp`": 20, "`random_walk`": 20}
 KEY = jr.key(0)
+METHOD = """CPU seconds for each effective sample of the worst parameter, with our `icp` proposal.
+Each sampler runs one chain on the same posterior, from one of its draws, for 15 to 40 s after its
+warm-up. The ranks are the femur models and synthetic target of Madsen and colleagues (University of
+Basel) with 2 mm of noise; the real femur has the default prior and noise. NUTS has NumPyro's
+defaults and 200 steps of warm-up. Given our covariance as a dense mass matrix, it only tunes its
+step, for 100. "Over" marks a chain whose worst ESS stayed under 3."""
+
+
+class Rate(NamedTuple):
+    """Effective samples a second. A chain far from mixing shows one or two however it runs."""
+
+    worst: float
+    median: float
+    at_most: bool
+
+    def share_of(self, other):
+        shares = f"{self.worst / other.worst:.2g} / {self.median / other.median:.2g}"
+        return "< " * self.at_most + shares
 
 
 def problem(name):
@@ -39,7 +52,8 @@ def problem(name):
         model = mm.read_model(DATA / f"femur_gpmm/femur_gp_model_{int(name) - 1}-components.h5")
         target, noise = mm.read_mesh(DATA / "femur_gpmm/femur_target.ply"), 2.0
     posterior = mm.prior(model) + mm.surface(model, target, noise=mm.Normal(noise))
-    return posterior, mm.maximize(posterior, mm.align(model, target))
+    mode = mm.maximize(posterior, mm.align(model, target))
+    return mm.prior(model) + mm.surface(model, target, noise=mm.Normal(noise), near=mode), mode
 
 
 def rate(advance, state, seconds):
@@ -50,8 +64,7 @@ def rate(advance, state, seconds):
         pieces.append(np.asarray(draws))
     seconds = time.process_time() - began
     sizes = mm.ess(np.concatenate(pieces)[None])
-    bound = "< " if 0 < sizes.min() < 3 else ""
-    return f"{bound}{sizes.min() / seconds:.3g} / {np.median(sizes) / seconds:.3g}"
+    return Rate(sizes.min() / seconds, np.median(sizes) / seconds, bool(sizes.min() < 3))
 
 
 def metropolis(posterior, proposal, start, warmup, seconds):
@@ -71,12 +84,12 @@ def nuts(posterior, start, seconds, covariance=None):
     flat, unravel = ravel_pytree(start)
     options, warmup = {}, 200
     if covariance is not None:
-        warmup = 40
+        warmup = 100
         options = {
             "inverse_mass_matrix": covariance,
-            "dense_mass": covariance.ndim == 2,
+            "dense_mass": True,
             "adapt_mass_matrix": False,
-            "step_size": 0.2 if covariance.ndim == 2 else 0.02,
+            "step_size": 0.2,
             "target_accept_prob": 0.65,
         }
     kernel = NUTS(potential_fn=lambda x: -posterior(unravel(x)), **options)
@@ -93,11 +106,12 @@ def nuts(posterior, start, seconds, covariance=None):
 
 def compare(name):
     posterior, mode = problem(name)
-    normal = smoothed_laplace(posterior, mm.laplace(posterior, mode))
+    normal = smoothed_laplace(posterior, mode)
     icp = mm.icp(posterior, mode)
-    start = compiled(mm.mh_run)(posterior, icp, mm.mh_init(posterior, icp, KEY, mode, 50), 50)[
-        0
-    ].params
+    state = mm.mh_init(posterior, icp, KEY, mode, 100)
+    for _ in range(5):
+        state = compiled(mm.mh_run)(posterior, icp, state, 20)[0]
+    start = state.params
     walk = mm.random_walk({"shape": 0.01, "rotation": 0.002, "translation": 0.2})
     extras = (mm.rotation_walk(0.002), mm.norm_scaling(0.01), mm.prior_draw(fraction=0.02))
     mixed = mm.mixture((0.7, walk), *((0.1, extra) for extra in extras))
@@ -115,16 +129,24 @@ def compare(name):
         label: metropolis(posterior, q, start, warmup, LONGER.get(label, SECONDS))
         for label, (q, warmup) in proposals.items()
     }
-    diagonal = jnp.diag(normal.covariance)
-    rates["NUTS as NumPyro sets it (diagonal mass)"] = nuts(posterior, start, 40)
-    rates["NUTS, given our variances"] = nuts(posterior, start, 25, diagonal)
-    rates["NUTS, given our covariance (dense mass)"] = nuts(posterior, start, 20, normal.covariance)
-    return rates
+    peers = {
+        "NumPyro's NUTS": nuts(posterior, start, 40),
+        "NUTS, given our covariance": nuts(posterior, start, 15, normal.covariance),
+        "block random walk": rates.pop("`random_walk`"),
+    }
+    ours = rates.pop("`icp`")
+    job = "an effective sample, " + ("real femur" if name == "femur" else f"rank {name}")
+    rows = [
+        Row("the same" if row else job, label, 1 / ours.worst, 1 / rate.worst, "", "", rate.at_most)
+        for row, (label, rate) in enumerate(peers.items())
+    ]
+    return rows, {label: rate.share_of(ours) for label, rate in rates.items()}
 
 
 if __name__ == "__main__":
     mm.enable_compilation_cache()
-    names = sys.argv[1:] or ["51", "101", "201", "femur"]
-    columns = [compare(name) for name in names]
-    rows = [[label, *(column[label] for column in columns)] for label in columns[0]]
-    print_table(["worst / median coefficient", *names], rows)
+    names = ["51", "101", "201", "femur"]
+    rows, columns = zip(*map(compare, names), strict=True)
+    shares = [[label, *(column[label] for column in columns)] for label in columns[0]]
+    print_table(["worst / median, as a share of `icp`'s", *names], shares)
+    record("samplers", [row for each in rows for row in each], METHOD)

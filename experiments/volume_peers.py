@@ -1,18 +1,17 @@
 """Dice, folds and time against Demons, SyN and elastix, on one thread.
 
-taskset -c 0 uv run --with antspyx --with itk-elastix experiments/volume_peers.py 1000 1001 1002
-
-The first subject is the fixed one. Times leave out imports, reading, compiling and scoring.
+compare.py runs it, with the fixed subject and then the moving ones as its arguments.
 """
 
-import argparse
 import os
+import sys
 import tempfile
-import time
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
+from comparison import Row, record, timed
 from volume_brains import brain, dice, path
 
 import gpjax_mm as mm
@@ -24,15 +23,11 @@ FIELD = str(Path(scratch.name) / "field.nii.gz")
 
 
 # Each method reads its files, and returns a function to time, which returns one to get the warp.
-def ours(fixed, moving, uncertain=False, **options):
-    (image, _), (other, labels) = brain(fixed), brain(moving)
+def ours(fixed, moving, **options):
+    image, other = brain(fixed)[0], brain(moving)[0]
 
     def run():
-        registration = mm.volumes.register(image, other, **options)
-        warp = registration.warp
-        if uncertain:
-            spread = mm.volumes.uncertainty(registration)
-            spread.sd(), spread.transfer(labels).confidence
+        warp = mm.volumes.register(image, other, **options).warp
         return lambda: warp
 
     return run
@@ -103,36 +98,40 @@ SYN_CC = {
     "syn_sampling": 2,
     "reg_iterations": (40, 20, 10),
 }
-METHODS = {
-    "default": (ours, {}),
-    "default+uncertainty": (ours, {"uncertain": True}),
-    "quick": (ours, {"quick": True}),
-    "dense": (ours, {"quick": True, "rank": 400}),
-    "demons": (demons, {}),
-    "syn": (syn, {"type_of_transform": "SyN"}),
-    "syn-cc": (syn, SYN_CC),
-    "elastix": (elastix, {}),
+OURS = {"a brain registration": {}, "the same with `--quick`": {"quick": True}}
+PEERS = {
+    "ANTs SyN, cross-correlation": (syn, SYN_CC),
+    "elastix B-spline": (elastix, {}),
+    "ANTs SyN, default": (syn, {"type_of_transform": "SyN"}),
+    "diffeomorphic Demons": (demons, {}),
 }
+METHOD = f"""CPU time and mean Dice of three [pairs of brains](volumes.md#figures) at 2 mm, without
+reading; folded voxels are summed. The pairs come affinely aligned, and ours include the affine
+search all the same. The peers are antspyx {version("antspyx")}, itk-elastix
+{version("itk-elastix")} and SimpleITK {version("simpleitk")}, with the settings in
+`experiments/volume_peers.py`."""
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("fixed")
-parser.add_argument("moving", nargs="+")
-parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
-arguments = parser.parse_args()
-mm.enable_compilation_cache()
-for name in arguments.methods:
-    method, options = METHODS[name]
-    if method is ours:
-        ours(arguments.fixed, arguments.moving[0], **options)()
-    for moving in arguments.moving:
-        run = method(arguments.fixed, moving, **options)
-        cpu, wall = time.process_time(), time.perf_counter()
-        finish = run()
-        cpu, wall, warp = time.process_time() - cpu, time.perf_counter() - wall, finish()
-        labels = brain(moving)[1]
-        score = dice(brain(arguments.fixed)[1], labels, warp.resample(labels, "nearest"))
-        print(
-            f"{name:20} {moving}: Dice {score:.4f}, {cpu:.2f} CPU s, {wall:.2f} s, "
-            f"{np.count_nonzero(warp.jacobian() <= 0)} folded voxels",
-            flush=True,
-        )
+
+def measured(method, options, fixed, movings):
+    """Mean CPU seconds, and the result in words."""
+    seconds, scores, folds = [], [], 0
+    for moving in movings:
+        finish, (_, cpu) = timed(method(fixed, moving, **options))
+        warp, labels = finish(), brain(moving)[1]
+        seconds.append(cpu)
+        scores.append(dice(brain(fixed)[1], labels, warp.resample(labels, "nearest")))
+        folds += np.count_nonzero(warp.jacobian() <= 0)
+    return np.mean(seconds), f"Dice {np.mean(scores):.3f}, {folds} folds"
+
+
+if __name__ == "__main__":
+    mm.enable_compilation_cache()
+    fixed, *movings = sys.argv[1:]
+    for options in OURS.values():
+        ours(fixed, movings[0], **options)()  # Compiles.
+    mine = {job: measured(ours, options, fixed, movings) for job, options in OURS.items()}
+    theirs = {peer: measured(*setting, fixed, movings) for peer, setting in PEERS.items()}
+    # The default meets the slow peers, and the quick levels the fast ones.
+    pairs = zip(np.repeat(list(OURS), 2).tolist(), PEERS, strict=True)
+    rows = [Row(j, p, mine[j][0], theirs[p][0], mine[j][1], theirs[p][1]) for j, p in pairs]
+    record("volumes", rows, METHOD)
