@@ -54,27 +54,35 @@ for name, scales in WARPS.items():
         flush=True,
     )
 
+
+def judged(transfer):
+    """How often labels are right against what is stated, and how often volumes are covered."""
+    inside = truth.values > 0
+    right = (transfer.labels.values == truth.values)[inside]
+    stated = transfer.confidence.values[inside]
+    area = (
+        stats.mannwhitneyu(stated[right], stated[~right]).statistic / right.sum() / (~right).sum()
+    )
+    bands = np.digitize(stated, [0.6, 0.9])
+    parts = [bands == 0, bands == 1, bands == 2, bands >= 0]
+    rates = ", ".join(f"{right[p].mean():.3f} of a stated {stated[p].mean():.3f}" for p in parts)
+    sizes = truth.grid.voxel_volume * np.bincount(truth.values.ravel(), minlength=256)
+    rows = transfer.volumes
+    held = np.mean([row["low"] <= sizes[row["label"]] <= row["high"] for row in rows])
+    width = np.median([row["high"] / row["median"] for row in rows if row["median"]])
+    return (
+        f"  atlas error {transfer.error:.2f} mm: right {rates}; AUC {area:.2f}; {held:.1%} of "
+        f"{len(rows)} true volumes in their intervals, whose median factor is {width:.2f}"
+    )
+
+
 atlases = []
 for subject in arguments.moving:
     moving, labels = brain(subject)
     spread = spread_of(fixed, moving)
-    transfer, inside = spread.transfer(labels), truth.values > 0
-    wrong = (transfer.labels.values != truth.values)[inside]
-    sure = transfer.confidence.values[inside]
-    area = stats.mannwhitneyu(sure[~wrong], sure[wrong]).statistic / wrong.sum() / (~wrong).sum()
-    bands = {
-        "under 0.6": sure < 0.6,
-        "0.6 to 0.9": (sure >= 0.6) & (sure < 0.9),
-        "0.9": sure >= 0.9,
-    }
-    rates = ", ".join(f"{name}: {wrong[band].mean():.1%}" for name, band in bands.items())
-    sizes = truth.grid.voxel_volume * np.bincount(truth.values.ravel(), minlength=256)
-    held = np.mean([row["low"] <= sizes[row["label"]] <= row["high"] for row in transfer.volumes])
-    print(
-        f"{subject}: Dice {dice(truth, labels, transfer.labels):.3f}; wrong at a probability of "
-        f"{rates}; AUC {area:.2f}; {held:.0%} of the true volumes are in their intervals",
-        flush=True,
-    )
+    transfer = spread.transfer(labels)
+    print(f"{subject}: Dice {dice(truth, labels, transfer.labels):.3f}")
+    print(judged(transfer), judged(spread.transfer(labels, atlas_error=0)), sep="\n", flush=True)
     warped = spread.registration.warp.resample(moving)
     atlases.append(mm.volumes.Atlas(warped, transfer.labels, transfer.confidence))
 if atlases:

@@ -16,9 +16,10 @@ from gpjax_mm.likelihoods.volume.landmarks import landmark_pairs
 from gpjax_mm.models.volume import dense_model, separable_model
 from gpjax_mm.workflows.volume.example import example_head
 from gpjax_mm.workflows.volume.fusion import Atlas, fuse
+from gpjax_mm.workflows.volume.labels import LabelTransfer
 from gpjax_mm.workflows.volume.problem import default_kernel
 from gpjax_mm.workflows.volume.registration import Registration, register
-from gpjax_mm.workflows.volume.uncertainty import LabelTransfer, Uncertainty, uncertainty
+from gpjax_mm.workflows.volume.uncertainty import Uncertainty, uncertainty
 
 __all__ = [
     "Atlas",

@@ -118,6 +118,23 @@ def test_uncertain_labels_are_the_wrong_ones_and_none_is_invented(spread):
     assert core["median"] == pytest.approx(125 * np.sum(TRUTH.values == 2), rel=0.05)
 
 
+def test_the_atlas_is_doubted_as_much_as_the_anatomies_differ(clean, spread):
+    ours, exact = spread.transfer(LABELS), spread.transfer(LABELS, atlas_error=0)
+    for wide, narrow in zip(ours.volumes, exact.volumes, strict=True):
+        assert wide["low"] < narrow["low"] < narrow["high"] < wide["high"]
+    assert ours.confidence.values.mean() < exact.confidence.values.mean()
+    bent = example_map(1, POINTS) - transformed(clean.affine, POINTS)
+    assert ours.error == pytest.approx(0.4 * np.sqrt(np.mean(bent**2)), rel=0.25)
+
+
+def test_the_atlas_error_of_a_small_ball_is_that_of_its_radius():
+    inside = np.linalg.norm(np.indices((44, 44, 44)).T - 21.5, axis=3) < 20
+    ball = Volume(np.uint8(inside), np.eye(4))
+    (row,) = volumes.LabelTransfer(ball, np.arange(2), ball.values[None], 0.2, 1000.0).volumes
+    radii = np.cbrt(np.array([row["low"], row["high"]]) * 3 / 4 / np.pi)
+    np.testing.assert_allclose(radii, [20 - 1.645 * 0.2, 20 + 1.645 * 0.2], atol=0.03)
+
+
 def test_fusion_trusts_each_atlas_where_it_resembles_the_image():
     sure, atlases = FIXED.with_values(np.ones(FIXED.grid.shape)), []
     for half in (slice(17), slice(17, None)):
@@ -133,19 +150,24 @@ def test_fusion_trusts_each_atlas_where_it_resembles_the_image():
     )
 
 
-def test_real_brains_overlap_as_well_as_by_demons(shared):
+def test_real_brains_overlap_as_well_as_by_demons_and_their_labels_are_calibrated(shared):
     folder = shared / "data" / "brains" / "oasis_2mm"
     fixed, moving, truth, labels = (
         volumes.read_volume(folder / f"{subject}_{kind}.nii.gz")
         for kind in ("t1", "labels")
         for subject in (1000, 1001)
     )
-    warp = volumes.register(fixed, moving, quick=True).warp
-    carried, truth = warp.resample(labels, "nearest").values, truth.values
+    registration = volumes.register(fixed, moving, quick=True)
+    transfer = volumes.uncertainty(registration).transfer(labels)
+    carried, truth = transfer.labels.values, truth.values
     own, other, found, both = (
         np.bincount(v.ravel(), minlength=256)[1:]
         for v in (truth, labels.values, carried, truth[truth == carried])
     )
     scored = (own >= 100) & (other >= 100)
     assert np.mean(2 * both[scored] / (own + found)[scored]) > 0.61
-    assert warp.jacobian().min() > 0
+    assert registration.warp.jacobian().min() > 0
+    held = [row["low"] <= 8 * own[row["label"] - 1] <= row["high"] for row in transfer.volumes]
+    assert 0.8 < np.mean(held) < 0.97
+    stated, right = transfer.confidence.values[truth > 0], (carried == truth)[truth > 0]
+    assert stated.mean() == pytest.approx(right.mean(), abs=0.08)

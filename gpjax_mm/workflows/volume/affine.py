@@ -1,8 +1,9 @@
 """The affine stage: many starts on a small grid, by mutual information."""
 
+import itertools
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-import equinox as eqx
 import numpy as np
 from jaxtyping import Scalar
 from scipy.spatial.transform import Rotation
@@ -18,6 +19,8 @@ from gpjax_mm.inference.residuals import StandardNormal
 from gpjax_mm.inference.terms import Params, Posterior
 from gpjax_mm.likelihoods.volume.intensity import mutual_information
 from gpjax_mm.models.volume import affine_model
+from gpjax_mm.workflows.compilation import compiled
+from gpjax_mm.workflows.parallel import cores, thread_pool
 from gpjax_mm.workflows.volume.agreement import inner_correlations
 from gpjax_mm.workflows.volume.deform import metric_of
 from gpjax_mm.workflows.volume.scan import Scan
@@ -49,9 +52,10 @@ def align(fixed: Scan, moving: Scan, pairs: tuple[Landmarks, Landmarks] | None) 
         )
     rough, fine = _Level(fixed, moving, 1.0, 0.03), _Level(fixed, moving, 0.3, 0.1)
     candidates = _starts(fixed, moving, pairs)
-    for level, steps, kept in ((rough, 10, 6), (rough, 15, 3), (fine, 15, 3)):
-        improved = [level.improve(candidate, steps) for candidate in candidates]
-        candidates = _best_distinct(improved, fixed.grid)[:kept]
+    with thread_pool(cores()) as pool:
+        for level, steps, kept in ((rough, 10, 6), (rough, 15, 3), (fine, 15, 3)):
+            improved = pool.map(level.improve, candidates, itertools.repeat(steps))
+            candidates = _best_distinct(improved, fixed.grid)[:kept]
     best = fine.improve(candidates[0], 30)
     if best.score < _LEAST_INFORMATION * _OBSERVATIONS or np.linalg.det(best.affine) <= 0:
         raise InputError(
@@ -61,7 +65,7 @@ def align(fixed: Scan, moving: Scan, pairs: tuple[Landmarks, Landmarks] | None) 
     return _by_insides(fixed, moving, fine, best.affine, candidates[1:])
 
 
-def _best_distinct(candidates: list[_Candidate], box: Grid) -> list[_Candidate]:
+def _best_distinct(candidates: Iterable[_Candidate], box: Grid) -> list[_Candidate]:
     """Best first. Starts that met in one pose must not crowd out the others."""
     distinct: list[_Candidate] = []
     for new in sorted(candidates, key=lambda candidate: -candidate.score):
@@ -121,13 +125,12 @@ class _Level:
             self.model, self.fixed, self.moving, cell=self.cell, affine=start.affine, mask=mask
         )
         posterior = StandardNormal("shape") + term
-        mode, score = _scored_mode(posterior, self.metric, on_device(steps))
+        mode, score = compiled(_scored_mode)(posterior, self.metric, on_device(steps))
         corners = grid.corners()
         step = _fitted(corners, corners + self.model.at(corners)(np.asarray(mode["shape"])))
         return _Candidate(start.affine @ step, start.trust, start.trust * float(score))
 
 
-@eqx.filter_jit
 def _scored_mode(posterior: Posterior, metric: Diagonal, steps: Scalar) -> tuple[Params, Scalar]:
     mode = climb(posterior, metric, steps)
     return mode, posterior(mode)

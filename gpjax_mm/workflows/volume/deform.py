@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import equinox as eqx
 import numpy as np
 
 from gpjax_mm.geometry.arrays import on_device
@@ -15,14 +14,13 @@ from gpjax_mm.inference.residuals import StandardNormal
 from gpjax_mm.inference.terms import Posterior
 from gpjax_mm.likelihoods.volume.folding import unfolded
 from gpjax_mm.models.volume import VolumeGP
+from gpjax_mm.workflows.compilation import compiled
 from gpjax_mm.workflows.volume.problem import Problem
 
 # About a tenth of what the data say of a uniform shift, in sizes of the object. A preconditioner
 # this weak lets the smooth modes move first.
 _PRECISION = 1.7e7
 _LEAST_JACOBIAN = 0.02
-
-_climb = eqx.filter_jit(climb)
 
 
 class Level(NamedTuple):
@@ -76,7 +74,7 @@ def most_probable(
         precision = _PRECISION / level.tempering / problem.fixed.grid.size**2
         sd = (1 + coarse.power * precision) ** -0.5
         metric = metric_of(grown(mode, sd.shape), sd)
-        mode = np.asarray(_climb(posterior, metric, on_device(level.steps))["shape"])
+        mode = np.asarray(compiled(climb)(posterior, metric, on_device(level.steps))["shape"])
     return mode, posterior
 
 

@@ -18,7 +18,7 @@ from gpjax_mm.models.volume import Field, VolumeGP, dense_model, separable_model
 from gpjax_mm.workflows.parallel import single_threaded_blas
 from gpjax_mm.workflows.volume import deform
 from gpjax_mm.workflows.volume.affine import align
-from gpjax_mm.workflows.volume.agreement import inner_correlations
+from gpjax_mm.workflows.volume.agreement import comparison_grid, inner_correlations
 from gpjax_mm.workflows.volume.problem import MARGIN, Problem, Similarity, default_kernel
 from gpjax_mm.workflows.volume.scan import prepare
 
@@ -58,6 +58,17 @@ class Registration:
         grid, field = self._upright
         parts = (Volume(part, grid.affine) for part in field(coefficients))
         return np.stack([part.reordered(self.fixed.affine).values for part in parts])
+
+    @cached_property
+    def coarse_deformation(self) -> np.ndarray:
+        """The best u on `comparison_grid`."""
+        return np.stack(self.model.on(comparison_grid(self.problem.fixed))(self.mode))
+
+    @property
+    def bending(self) -> float:
+        """How much the anatomies differ: the root mean square of u's components in the object."""
+        inside = self.problem.fixed.contains(comparison_grid(self.problem.fixed))
+        return float(np.sqrt(np.mean(self.coarse_deformation[:, inside] ** 2)))
 
     @cached_property
     def _upright(self) -> tuple[Grid, Field]:

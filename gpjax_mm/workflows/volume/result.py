@@ -8,10 +8,12 @@ import numpy as np
 
 from gpjax_mm.geometry.landmarks import Landmarks
 from gpjax_mm.geometry.volume import Volume
+from gpjax_mm.workflows.parallel import single_threaded_blas
 from gpjax_mm.workflows.verdict import chain_doubts
 from gpjax_mm.workflows.volume.agreement import comparison_grid, inner_correlations
+from gpjax_mm.workflows.volume.labels import LabelTransfer
 from gpjax_mm.workflows.volume.registration import Registration
-from gpjax_mm.workflows.volume.uncertainty import LabelTransfer, Uncertainty
+from gpjax_mm.workflows.volume.uncertainty import Uncertainty
 
 _LEAST_AGREEMENT = {"correlation": 0.7, "difference": 0.7, "information": 0.5}
 _LEAST_OVERLAP = 0.25
@@ -36,6 +38,7 @@ class VolumeResult:
         return self.uncertainty.registration
 
 
+@single_threaded_blas()
 def finish(
     uncertainty: Uncertainty,
     moving: Volume,
@@ -46,11 +49,9 @@ def finish(
     """`labels` are the moving image's, `landmarks` the fixed one's."""
     registration, draws = uncertainty.registration, uncertainty.draws
     problem, warp = registration.problem, registration.warp
-    grid = comparison_grid(problem.fixed)
-    shifts = np.stack(registration.model.on(grid)(registration.mode))
     before, after = (
         float(np.abs(inner_correlations(problem.fixed, problem.moving, problem.affine, u)).mean())
-        for u in (0.0, shifts)
+        for u in (0.0, registration.coarse_deformation)
     )
     sd, jacobian = uncertainty.sd(), warp.jacobian()
     inside = problem.fixed.contains(warp.grid)
@@ -65,6 +66,7 @@ def finish(
         "min_jacobian": float(jacobian.min()),
         "folded_voxels": int(np.count_nonzero(jacobian <= 0)),
         "median_sd": float(np.median(sd.values[inside])),
+        "atlas_error": transfer and transfer.error,
         "functions": registration.model.rank,
         "affine": registration.affine.tolist(),
         "mean_distance": None,
