@@ -36,29 +36,36 @@ def cases(condition):
         yield from (altered(example(path), condition, seed) for seed, path in enumerate(TEST))
 
 
+def scores(fitter, pixels, truth):
+    """Whether a face is found; the errors of detection and fit; coverage; a good verdict."""
+    search = fitter.find(photos.Photo(pixels))
+    if truth is None or not search.faces:
+        return bool(search.faces), np.inf, np.inf, np.nan, False
+    best = max((each.candidate for each in search.findings), key=lambda each: each.probability)
+    detected = best.peaks()[[search.ids.index(name) for name in IDS]]
+    fit = fitter.fit_face(search)
+    found = fit.landmarks.select(IDS)
+    gaps = found.points - truth
+    held = np.mean(np.einsum("ki,kij,kj->k", gaps, np.linalg.inv(found.covariances), gaps) < 4.605)
+    is_good = fit.summary["verdict"] == "good"
+    return True, error(detected, truth), error(found.points, truth), held, is_good
+
+
 def main(kind, *conditions):
     mm.enable_compilation_cache()
     detector = detectors.face_networks() if kind == "networks" else detectors.face_forests()
     fitter = photos.PhotoFitter(ict_model(), samples=0, detector=detector)
-    rows = [detector.ids.index(name) for name in IDS]
-    print("condition | pictures | face found | within 5% | median | best detection within 5%")
+    print(
+        "condition | pictures | face found | within 5% | median | in 90% regions | good | "
+        "worst good | best detection within 5%"
+    )
     for condition in conditions or (*CONDITIONS, "cameras", "yaw30", "yaw60", "none"):
-        found, errors, alone = [], [], []
-        for pixels, truth in cases(condition):
-            search = fitter.find(photos.Photo(pixels))
-            found.append(bool(search.faces))
-            if truth is not None:
-                best = max(
-                    (each.candidate for each in search.findings),
-                    key=lambda c: c.probability,
-                    default=None,
-                )
-                alone.append(error(best.peaks()[rows], truth) if best else np.inf)
-                fit = fitter.fit_face(search) if search.faces else None
-                errors.append(error(fit.landmarks.select(IDS).points, truth) if fit else np.inf)
-        within, detected = (int(np.sum(np.less(each, 0.05))) for each in (errors, alone))
-        median = f"{np.median(errors):.1%}" if errors else ""
-        print(condition, len(found), sum(found), within, median, detected, sep=" | ", flush=True)
+        rows = [scores(fitter, *case) for case in cases(condition)]
+        found, alone, errors, held, good = map(np.array, zip(*rows, strict=True))
+        shares = np.median(errors), held[found].sum() / max(found.sum(), 1)
+        cells = [len(rows), found.sum(), np.sum(errors < 0.05), *(f"{x:.1%}" for x in shares)]
+        cells += [good.sum(), f"{errors[good].max(initial=0):.1%}", np.sum(alone < 0.05)]
+        print(condition, *cells, sep=" | ", flush=True)
 
 
 if __name__ == "__main__":

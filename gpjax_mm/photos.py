@@ -1,6 +1,7 @@
 """The public names for photos."""
 
 from gpjax_mm.io.images import Photo, read_image, write_image
+from gpjax_mm.io.landmarks import read_pixel_landmarks
 from gpjax_mm.io.meshes import read_vertex_colours
 from gpjax_mm.io.models import read_face_model
 from gpjax_mm.io.render_parameters import read_render_parameters, write_render_parameters
@@ -18,7 +19,7 @@ from gpjax_mm.rendering.render import render
 from gpjax_mm.report.photo_page import photo_page
 from gpjax_mm.workflows.photo.colour_learning import learn_colours
 from gpjax_mm.workflows.photo.example import example_face, example_photo
-from gpjax_mm.workflows.photo.files import read_pixel_landmarks, save_photo_fit
+from gpjax_mm.workflows.photo.files import save_photo_fit
 from gpjax_mm.workflows.photo.fitter import PhotoFitter, fit_photo
 from gpjax_mm.workflows.photo.result import PhotoFit
 from gpjax_mm.workflows.photo.scenes import render_scene

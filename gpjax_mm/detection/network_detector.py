@@ -24,6 +24,7 @@ VERTICES, _MIRRORED, _SDS = map(np.array, zip(*_POINTS.values(), strict=True))
 _EYES = [33, 263]
 _CROP, _STRIDE, _MULTIPLE, _MARGIN = 192, 4, 32, 1.5
 _EYE_SHARE = 0.4  # Of the side of a crop.
+_CROP_GROWTH = 1.1  # From a candidate's square to a crop.
 _LEAST_PROPOSED, _LEAST_CHECKED, _SURE = 0.25, 0.1, 0.6
 # Lengths of the picture's longer side, and quarter turns. A later look needs all earlier to fail.
 _LOOKS = (((128, 0), (384, 0)), ((192, 1), (192, 3), (192, 2)), ((768, 0),))
@@ -58,6 +59,10 @@ class NetworkDetector:
     def hasty(self) -> "NetworkDetector":
         """For large and upright faces, with no maps of what covers them."""
         return replace(self, forests=replace(self.forests, cover={}), looks=(((128, 0),),))
+
+    def again(self, image: Image.Image, square: Square) -> Candidate | None:
+        """The face in another version of the picture, from the square of its earlier candidate."""
+        return self._check(image, square.grown(_CROP_GROWTH), 1.0)
 
     def _propose(self, image: Image.Image, length: int, turns: int) -> list[tuple[Square, float]]:
         zoom = length / max(image.size)

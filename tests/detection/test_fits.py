@@ -96,6 +96,28 @@ def test_hair_and_occluder_maps_are_the_prior_of_the_segmentation(model, example
     assert shares(occluder=top)[0] < without[0]
 
 
+def test_detections_on_an_occluder_do_not_pull_the_fit(model, example):
+    photo, _, truth, _ = example
+    pixels, points = photo.pixels.copy(), truth.points.copy()
+    mouth = [truth.ids.index(name) for name in ("48", "51", "54", "57")]
+    (left, top), (right, bottom) = np.int32(np.quantile(points[mouth], [0, 1], axis=0))
+    pixels[top - 22 : bottom + 22, left - 22 : right + 22] = (30, 60, 160)
+    points[mouth, 1] += 7
+    detector = giving(truth.ids, detectors.Candidate.from_points(points, 2))
+    fit = photos.PhotoFitter(model, samples=0, detector=detector)(photos.Photo(pixels))
+    trust = np.asarray(fit.scene.terms.terms[-1].trust)
+    assert trust[mouth].max() < 0.15 < 0.6 < trust[truth.ids.index("42")]
+    assert error_of(fit.landmarks, truth.select(["48", "51", "54", "57"])) < 3 / EYES
+
+
+def test_a_detected_face_that_is_turned_far_is_doubtful(model):
+    photo, _, truth, _ = photos.example_photo(model, 3, yaw=-60, covered=False)
+    detector = giving(truth.ids, detectors.Candidate.from_points(truth.points, 2))
+    summary = photos.PhotoFitter(model, samples=0, detector=detector)(photo).summary
+    assert summary["verdict"] == "doubtful"
+    assert "give --target-landmarks" in summary["warnings"][0]
+
+
 def test_a_detector_trained_on_renders_fits_every_face_and_names_a_picture_without(
     tmp_path, monkeypatch, capsys, model, example, clutter
 ):

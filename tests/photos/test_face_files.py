@@ -9,7 +9,6 @@ import gpjax_mm as mm
 from gpjax_mm import photos
 from gpjax_mm.io import render_parameters as rps
 from gpjax_mm.rendering.light import harmonics
-from gpjax_mm.workflows.photo.colour_learning import with_colours_of
 from gpjax_mm.workflows.photo.scenes import angles_of, camera_in, light_in, scene_of
 
 FACE = photos.example_face(16)
@@ -56,16 +55,6 @@ def test_vertex_colours_are_read_from_each_format(tmp_path):
         )
     with pytest.raises(mm.InputError, match="colours need a PLY file"):
         mm.write_mesh(tmp_path / "b.obj", MESH, COLOURS[0])
-
-
-def test_coloured_meshes_give_a_colour_model_and_painted_over_ones_do_not(tmp_path):
-    paths = [tmp_path / f"{index}.ply" for index in range(4)]
-    for path, colours in zip(paths, [*COLOURS, 0 * COLOURS[0] + 0.75], strict=True):
-        mm.write_mesh(path, MESH, colours)
-    colour = with_colours_of(paths, FACE.shape, print).colour
-    np.testing.assert_allclose(colour.mean, COLOURS.mean(axis=0))
-    np.testing.assert_allclose(colour.values(colour.coefficients(COLOURS)), COLOURS, atol=1e-4)
-    assert with_colours_of(paths[3:], FACE.shape, print).colour is None
 
 
 @pytest.mark.parametrize("angles", [(30, 10, -20), (-100, -15, 170), (89, 3, 3)])

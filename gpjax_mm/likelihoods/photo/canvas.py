@@ -8,6 +8,7 @@ from jaxtyping import Array, ArrayLike, Float, Int, Scalar
 from gpjax_mm.inference.terms import Params
 from gpjax_mm.likelihoods.photo.face import Face
 from gpjax_mm.likelihoods.photo.views import View
+from gpjax_mm.rendering.camera import Camera
 from gpjax_mm.rendering.light import ColourTransform
 from gpjax_mm.rendering.raster import Size
 from gpjax_mm.rendering.render import Rendering
@@ -35,9 +36,14 @@ class Canvas(NamedTuple):
     def size(self) -> Size:
         return self.image.shape[0], self.image.shape[1]
 
-    def render(self, face: Face, view: View, params: Params) -> Rendering:
-        camera = view(params).cropped(self.origin, self.step)
-        return face.render(params, camera, self.size, self.transform)
+    def camera(self, view: View, params: Params, pixels: int) -> Camera:
+        """The one that shows this square, so many pixels wide."""
+        return view(params).cropped(self.origin, self.step * (self.size[0] / pixels))
+
+    def render(self, face: Face, view: View, params: Params, pixels: int = 0) -> Rendering:
+        """By default at the canvas's own resolution."""
+        side = pixels or self.size[0]
+        return face.render(params, self.camera(view, params, side), (side, side), self.transform)
 
 
 def blur(maps: Float[Array, "size size *channels"], sd: ArrayLike) -> Float[Array, "..."]:

@@ -81,12 +81,16 @@ def _smoothly(table: Float[Array, "size size"], cell: Float[Array, "2"]) -> Scal
 
 
 class DetectionMaps(AbstractTerm):
-    """The log likelihood, against that of a picture in which every landmark was missed."""
+    """The log likelihood, against that of a picture in which every landmark was missed.
+
+    `trust` is the share of an observation that each landmark's map counts for.
+    """
 
     points: Linear
     view: View
     tables: Tables
     rates: Rates
+    trust: Float[Array, " k"]
 
     def _pixels(self, params: Params) -> Float[Array, "k 2"]:
         return self.view(params).project(self.points(form_of(params)))
@@ -97,7 +101,8 @@ class DetectionMaps(AbstractTerm):
         return jax.vmap(jax.vmap(_smoothly))(self.tables.log_maps, cells)
 
     def _scores(self, pixels: Float[Array, "k 2"]) -> Float[Array, " c"]:
-        return self.tables.log_weight + self.rates.log_likelihood(self._responses(pixels)).sum(1)
+        each = self.rates.log_likelihood(self._responses(pixels))
+        return self.tables.log_weight + jnp.sum(self.trust * each, axis=1)
 
     def __call__(self, params: Params) -> Scalar:
         return jax.nn.logsumexp(self._scores(self._pixels(params)))
@@ -122,5 +127,7 @@ class DetectionMaps(AbstractTerm):
         value, pull = jax.value_and_grad(lambda x: jax.nn.logsumexp(self._scores(x)))(pixels)
         shares = self.shares(params) * jnp.sum(self.tables.to_cells**2, axis=(1, 2)) / 2
         springs = jnp.sum(shares[:, None] * self.beliefs(params) * self.tables.stiffness, axis=0)
-        precision = jnp.matmul(jacobian.T * jnp.repeat(springs, 2), jacobian, precision="highest")
+        precision = jnp.matmul(
+            jacobian.T * jnp.repeat(self.trust * springs, 2), jacobian, precision="highest"
+        )
         return Expansion(value, jnp.sum(pull.reshape(-1, 1) * jacobian, axis=0), precision)

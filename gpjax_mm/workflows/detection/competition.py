@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import jax.random as jr
 import numpy as np
-from jaxtyping import Array, Float, PRNGKeyArray, Scalar
+from jaxtyping import Array, Float, PRNGKeyArray, Scalar, UInt32
 
 from gpjax_mm.geometry.arrays import on_device
 from gpjax_mm.inference.laplace import Laplace
@@ -68,7 +68,12 @@ def compete(
     gains = np.float32(evidence[rows] - evidence.max() - stacked.peak)
     start = poses[int(np.argmax(evidence))].around.mean
     found = compiled(_chain)(
-        maps, prior, _Poses(*on_device((stacked.around, unused))), gains, start, jr.key(seed)
+        maps,
+        prior,
+        _Poses(*on_device((stacked.around, unused))),
+        gains,
+        start,
+        np.array(seed, np.uint32),
     )
     shares[alive] = np.asarray(found)[: len(alive)]
     return shares
@@ -80,12 +85,12 @@ def _chain(
     poses: _Poses,
     gains: Float[Array, " c"],
     start: Params,
-    key: PRNGKeyArray,
+    seed: UInt32[Array, ""],
 ) -> Float[Array, " c"]:
     tables = maps.tables._replace(log_weight=maps.tables.log_weight + gains)
     with_picture = dataclasses.replace(maps, tables=tables)
     posterior = Posterior((prior, with_picture))
     proposal = filtered(data_driven(poses), prior + maps)
-    state = mh_init(posterior, proposal, key, start)
+    state = mh_init(posterior, proposal, jr.key(seed), start)
     _, draws, _ = record(lambda state: mh_step(posterior, proposal, state), state, _STEPS)
     return jnp.mean(jax.vmap(with_picture.shares)(draws), axis=0)

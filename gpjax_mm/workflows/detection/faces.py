@@ -51,7 +51,7 @@ def find_faces(
     ids = tuple(template.landmark_ids[row] for row in own)
     strongest = sorted(detections.candidates, key=lambda each: -each.probability)[:MOST_CANDIDATES]
     if not (candidates := [dataclasses.replace(each, maps=each.maps[rows]) for each in strongest]):
-        return Search([], ids, photo, time.perf_counter() - began)
+        return Search([], ids, photo, time.perf_counter() - began, rows)
     mean, basis = (np.asarray(field)[own] for field in template.face.landmarks)
     points, still = on_device((Linear(mean, basis), Linear(mean, basis[..., :0])))  # pyright: ignore
     view, prior = camera_of(photo)
@@ -79,7 +79,7 @@ def find_faces(
     shares = compete(rigid, prior, poses, np.where(rivals, evidence, -np.inf), seed)
     order = np.lexsort((-evidence, -shares.round(2), ranks))
     findings = [findings[row]._replace(share=float(shares[row])) for row in order]
-    return Search(findings, ids, photo, time.perf_counter() - began)
+    return Search(findings, ids, photo, time.perf_counter() - began, rows)
 
 
 def _evidence(finding: Finding) -> float:

@@ -12,9 +12,10 @@ from gpjax_mm.io.images import Photo
 from gpjax_mm.likelihoods.photo.detection_maps import DetectionMaps
 from gpjax_mm.workflows.compilation import compiled
 from gpjax_mm.workflows.photo.result import PhotoFit
+from gpjax_mm.workflows.photo.start import frontness
 from gpjax_mm.workflows.photo.trial import Trial
 
-_LEAST_BELIEVED = 0.5
+_LEAST_BELIEVED, _MOST_TURN = 0.5, 50
 
 
 class Finding(NamedTuple):
@@ -34,12 +35,16 @@ class Finding(NamedTuple):
 
 
 class Search(NamedTuple):
-    """`findings` begin with the faces, the most probable first. `ids` are those of their maps."""
+    """`findings` begin with the faces, the most probable first.
+
+    Their maps are these `rows` of the detector's, and show the model's landmarks `ids`.
+    """
 
     findings: list[Finding]
     ids: tuple[str, ...]
     photo: Photo
     seconds: float
+    rows: list[int]
 
     @property
     def faces(self) -> list[Finding]:
@@ -80,8 +85,18 @@ def detected_fit(fit: PhotoFit, search: Search, number: int) -> DetectedFit:
     beliefs = np.asarray(compiled(DetectionMaps.beliefs)(term, fit.params))[0]
     believed = float(np.mean(beliefs > 0.5))
     fit.summary.update(face=number, faces=search.listed(), believed=believed)
-    if believed < _LEAST_BELIEVED:
-        doubt = f"The fit agrees with only {believed:.0%} of the detected landmarks."
-        fit.summary.update(verdict="doubtful", warnings=[*fit.summary["warnings"], doubt])
+    if doubts := _doubts(believed, fit.params):
+        fit.summary.update(verdict="doubtful", warnings=fit.summary["warnings"] + doubts)
     fields = {field.name: getattr(fit, field.name) for field in dataclasses.fields(fit)}
     return DetectedFit(**fields, search=search, number=number, beliefs=beliefs)
+
+
+def _doubts(believed: float, params: dict[str, np.ndarray]) -> list[str]:
+    if (turn := np.degrees(np.arccos(min(frontness(params["rotation"]), 1)))) > _MOST_TURN:
+        return [
+            f"The face is turned by {turn:.0f}°, and past {_MOST_TURN}° detected landmarks are "
+            "often far off: give --target-landmarks."
+        ]
+    if believed < _LEAST_BELIEVED:
+        return [f"The fit agrees with only {believed:.0%} of the detected landmarks."]
+    return []

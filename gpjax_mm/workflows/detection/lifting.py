@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jax
 import jax.random as jr
 import numpy as np
-from jaxtyping import Array, Float, PRNGKeyArray, Scalar
+from jaxtyping import Array, Float, Scalar, UInt32
 from scipy.spatial.transform import Rotation
 
 from gpjax_mm.detection.candidates import Candidate
@@ -104,7 +104,8 @@ class PoseProblem:
         """By a chain from the guess, about which the rotation vector is a faithful chart."""
         turn = Rotation.from_rotvec(self.start["rotation"].astype(float))
         start = self.start | {"rotation": np.zeros(3, np.float32)}
-        found = compiled(_chain)(self._term(turn.apply(self.points)), start, jr.key(self.seed))
+        term, seed = self._term(turn.apply(self.points)), np.array(self.seed, np.uint32)
+        found = compiled(_chain)(term, start, seed)
         mean, support, weights, beliefs = jax.device_get(found)
         centres = np.einsum("vkn,vknd->kd", weights, self.places)
         gaps = self.unit * (self.places - centres[:, None])
@@ -142,10 +143,10 @@ def _supports(term: LiftedMaps, poses: Params) -> Float[Array, " poses"]:
 
 
 def _chain(
-    term: LiftedMaps, start: Params, key: PRNGKeyArray
+    term: LiftedMaps, start: Params, seed: UInt32[Array, ""]
 ) -> tuple[Params, Scalar, Array, Array]:
     proposal = random_walk({"rotation": 0.03, "translation": 0.015, "scale": 0.03})
-    state = mh_init(term, proposal, key, start, _WARMUP)
+    state = mh_init(term, proposal, jr.key(seed), start, _WARMUP)
     steps = _WARMUP + _DRAWS * _THINNING
     state, draws, _ = record(lambda state: mh_step(term, proposal, state), state, steps)
     draws = {name: block[_WARMUP::_THINNING] for name, block in draws.items()}

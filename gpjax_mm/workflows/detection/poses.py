@@ -44,7 +44,7 @@ def detection_maps(
     maps, corners = zip(*((each.maps, each.square.corners()) for each in candidates), strict=True)
     probabilities = np.array([each.probability for each in candidates])
     tables = tables_of(np.array(maps), np.array(corners), probabilities, sd)
-    return DetectionMaps(points, view, *on_device((tables, rates)))
+    return DetectionMaps(points, view, *on_device((tables, rates, np.ones(len(points.mean)))))
 
 
 def only(term: DetectionMaps, row: int) -> DetectionMaps:

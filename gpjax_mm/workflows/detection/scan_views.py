@@ -56,23 +56,11 @@ class Studio:
         seen = jax.device_get(compiled(_fragments)(self._table, own))
         hit, footprint = np.isfinite(seen.depth), self.radius * seen.depth / focal.mean()
         triangle, weights = seen.corners[hit, 0] // 3, seen.weights[hit]
-
-        def blend(corners: np.ndarray) -> np.ndarray:
-            return np.einsum("nk,nkd->nd", weights, corners)
-
         picture, places = np.full((SIZE, SIZE, 3), _BACKDROP), np.full((SIZE, SIZE, 3), np.nan)
-        places[hit], scan = blend(self.corners[triangle]), self.scan
+        places[hit], scan = np.einsum("nk,nkd->nd", weights, self.corners[triangle]), self.scan
         facing = np.abs(self.normals[triangle] @ turn[2])[:, None]
-        if scan.texture is not None and scan.uv is not None:
-            cells = np.nan_to_num(blend(scan.uv[triangle])[:, ::-1]) * [-1, 1] % 1
-            texels = scan.texture[
-                tuple((cells * np.subtract(scan.texture.shape[:2], 0.01)).astype(int).T)
-            ]
-            picture[hit] = texels / (255 if texels.dtype == np.uint8 else 1) * (0.75 + 0.3 * facing)
-        elif scan.colours is not None:
-            picture[hit] = blend(scan.colours[scan.mesh.triangles[triangle]]) * (
-                0.75 + 0.3 * facing
-            )
+        if scan.is_coloured:
+            picture[hit] = scan.colours_at(triangle, weights) * (0.75 + 0.3 * facing)
         else:
             picture[hit] = (
                 _CLAY * (0.2 + 0.8 * facing**1.5) * _openness(seen.depth, focal)[hit, None]

@@ -10,12 +10,12 @@ from jaxtyping import Array, Float, Scalar
 
 from gpjax_mm.inference.gauss_newton import gauss_newton
 from gpjax_mm.inference.terms import Params, Posterior
-from gpjax_mm.likelihoods.photo.anchored import anchor_pixels
+from gpjax_mm.likelihoods.photo.anchored import AnchoredPixels, anchor_pixels
 from gpjax_mm.likelihoods.photo.canvas import Canvas, Map, Picture
 from gpjax_mm.likelihoods.photo.colours import ColourNoise
 from gpjax_mm.likelihoods.photo.face import Face
 from gpjax_mm.likelihoods.photo.light import LightPrior, robust_light
-from gpjax_mm.likelihoods.photo.outline import anchor_outline
+from gpjax_mm.likelihoods.photo.outline import Outline, anchor_outline
 from gpjax_mm.likelihoods.photo.segmentation import Labels, face_density, first_labels, segment
 from gpjax_mm.likelihoods.photo.views import FreeView
 from gpjax_mm.workflows.compilation import compiled
@@ -52,27 +52,67 @@ class Estimate(NamedTuple):
     inner: Map | None = None
     evidence: Scalar | None = None
 
+    @property
+    def is_face(self) -> Float[np.ndarray, "size size"]:
+        """The probability that a pixel shows the face."""
+        return np.asarray(self.labels)[..., 0] * np.asarray(self.covered)
 
-def begin(scene: Scene, params: Params) -> Estimate:
+
+class _Anchors(NamedTuple):
+    """`gain` is the log density of the face's pixels over what the background gives them."""
+
+    terms: tuple[AnchoredPixels, Outline]
+    labels: Labels
+    image: Picture
+    covered: Map
+    inner: Map
+    gain: Scalar
+
+
+def begin(face: Face, view: FreeView, canvas: Canvas, params: Params) -> Estimate:
     """The light by robust regression, and what disagrees with it as the first occlusion."""
-    canvas = scene.canvas
-    rendering = canvas.render(scene.face, scene.view, params)
-    traits, covered = scene.face.traits_in(rendering), rendering.mask * canvas.inside
+    rendering = canvas.render(face, view, params)
+    traits, covered = face.traits_in(rendering), rendering.mask * canvas.inside
     rendering = rendering._replace(albedo=canvas.transform(rendering.albedo))
     weights = covered * (traits.inner + 0.02) * (canvas.visible * (1 - canvas.hair) + 0.02)
     prior, light, agreement = robust_light(rendering, canvas.image, weights)
     return Estimate(params | {"light": light.ravel()}, first_labels(agreement, covered), prior)
 
 
-def advance(
-    scene: Scene, estimate: Estimate, observations: Scalar, smoothing: Scalar, occlusion: Scalar
+def climb(
+    scene: Scene, estimate: Estimate, rounds: Sequence[tuple[float, float]], settings: Settings
 ) -> Estimate:
-    """One round. Without `occlusion`, all that the canvas calls visible counts as face."""
-    face, view, canvas, params = scene.face, scene.view, scene.canvas, estimate.params
+    """A round is a share of the observations, and a smoothing in pixels of the canvas.
+
+    It is two programs, so that the larger one serves every kind of `scene.terms`.
+    """
+    for share, smoothing in rounds:
+        params, labels, light_prior, *_ = estimate
+        numbers = np.array([share * settings.observations, smoothing, settings.occlusion], "f4")
+        seen = compiled(_anchor)(scene.face, scene.view, scene.canvas, params, labels, numbers)
+        posterior = scene.terms + Posterior((light_prior, *seen.terms))
+        params, precision, evidence = compiled(_ascend)(posterior, scene.terms, params, seen.gain)
+        estimate = Estimate(
+            params, seen.labels, light_prior, posterior, precision,
+            seen.image, seen.covered, seen.inner, evidence,
+        )  # fmt: skip
+    return estimate
+
+
+def _anchor(
+    face: Face,
+    view: FreeView,
+    canvas: Canvas,
+    params: Params,
+    labels: Labels,
+    numbers: Float[Array, "3"],
+) -> _Anchors:
+    """Without `occlusion`, all that the canvas calls visible counts as face."""
+    observations, smoothing, occlusion = numbers
     rendering = canvas.render(face, view, params)
     traits, covered = face.traits_in(rendering), rendering.mask * canvas.inside
     everything = jnp.stack([canvas.visible, 1 - canvas.visible, 0 * covered, 0 * covered], axis=-1)
-    labels = jnp.where(occlusion, estimate.labels, everything)
+    labels = jnp.where(occlusion, labels, everything)
     residuals = canvas.image - rendering.image
     plain = covered * labels[..., 0] * (traits.inner + 0.02) * (1.01 - traits.busy)
     level = jnp.maximum(jnp.sum(plain * canvas.image.mean(axis=-1)) / (plain.sum() + 1e-6), 0.03)
@@ -88,22 +128,14 @@ def advance(
     given = face, view, canvas, params, rendering
     pixels = anchor_pixels(*given, noise, trust, 1 + 0.5 * traits.busy, worth, smoothing)
     outline = anchor_outline(*given, traits, noise, background, _LINES_PER_ROOT * jnp.sqrt(worth))
-    posterior = scene.terms + estimate.light_prior + pixels + outline
-    params, expansion = gauss_newton(posterior, params, jnp.ones(3))
     gain = jnp.sum(trust * (density - background)) * worth
-    return Estimate(
-        params, labels, estimate.light_prior, posterior, expansion.precision,
-        rendering.image, covered, traits.inner * covered, scene.terms(params) + gain,
-    )  # fmt: skip
+    return _Anchors(
+        (pixels, outline), labels, rendering.image, covered, traits.inner * covered, gain
+    )
 
 
-def climb(
-    scene: Scene, estimate: Estimate, rounds: Sequence[tuple[float, float]], settings: Settings
-) -> Estimate:
-    """A round is a share of the observations, and a smoothing in pixels of the canvas."""
-    for share, smoothing in rounds:
-        numbers = share * settings.observations, smoothing, settings.occlusion
-        arrays = (np.array(number, np.float32) for number in numbers)
-        state = Estimate(estimate.params, estimate.labels, estimate.light_prior)
-        estimate = compiled(advance)(scene, state, *arrays)
-    return estimate
+def _ascend(
+    posterior: Posterior, known: Posterior, params: Params, gain: Scalar
+) -> tuple[Params, Float[Array, "size size"], Scalar]:
+    params, expansion = gauss_newton(posterior, params, jnp.ones(3))
+    return params, expansion.precision, known(params) + gain

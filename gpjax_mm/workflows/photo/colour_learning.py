@@ -2,15 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float
 
-from gpjax_mm.io.meshes import read_vertex_colours
 from gpjax_mm.models.face import FaceModel, colour_model
 from gpjax_mm.models.low_rank import LowRankGP
-from gpjax_mm.workflows.inputs import Notify
 from gpjax_mm.workflows.photo.colour_prior import with_smooth_colours
 from gpjax_mm.workflows.photo.template import frame_of
 
@@ -34,19 +31,3 @@ def learn_colours(
     upright = mean.with_vertices(frame_of(model).enter(mean.vertices))
     strength = (1 + len(colours) / _FEW_EXAMPLES) ** -0.5
     return replace(model, colour=with_smooth_colours(learned, upright, strength))
-
-
-def with_colours_of(
-    paths: Sequence[Path], shape: LowRankGP, notify: Notify, *, in_correspondence: bool = True
-) -> FaceModel:
-    """The shape model that was built from these files, with any vertex colours they have."""
-    found = (read_vertex_colours(path) for path in paths)
-    # Many programs give a bare mesh one colour all over.
-    colours = [each for each in found if each is not None and np.ptp(each, axis=0).any()]
-    if not colours or not len(shape.reference.triangles):
-        return FaceModel(shape)
-    if not in_correspondence:
-        notify("colours are not carried through the registration, so there is no colour model")
-        return FaceModel(shape)
-    notify(f"the colour model is learned from {len(colours)} of {len(paths)} meshes")
-    return learn_colours(shape, colours)

@@ -19,6 +19,7 @@ from gpjax_mm.workflows.compilation import compiled
 from gpjax_mm.workflows.detection.choice import load_detector
 from gpjax_mm.workflows.detection.faces import find_faces
 from gpjax_mm.workflows.detection.findings import DetectedFit, Search, detected_fit
+from gpjax_mm.workflows.detection.second_look import looked_again
 from gpjax_mm.workflows.parallel import single_threaded_blas
 from gpjax_mm.workflows.photo import verdict
 from gpjax_mm.workflows.photo.climb import OBSERVATIONS, Settings
@@ -97,12 +98,12 @@ class PhotoFitter:
         hair: Mask = None,
     ) -> Search:
         """The detector's candidates, as the model judges them."""
+        return find_faces(self.template, photo, *self._finding(), terms, (visible, hair), self.seed)
+
+    def _finding(self) -> tuple[Detector, Settings]:
         # Even a fit of the other terms alone needs the pixels to tell which candidates are faces.
         settings = self.settings._replace(observations=self.settings.observations or OBSERVATIONS)
-        detector = self.detector or load_detector()
-        return find_faces(
-            self.template, photo, detector, settings, terms, (visible, hair), self.seed
-        )
+        return self.detector or load_detector(), settings
 
     @single_threaded_blas()
     def fit_face(
@@ -113,10 +114,8 @@ class PhotoFitter:
     ) -> DetectedFit:
         """One of the faces that were found, counted from 1 for the most probable."""
         face, began = search.face(number), time.perf_counter() - search.seconds
-        assert face.trial is not None
-        return detected_fit(
-            self._conclude(search.photo, face.trial, progress, began), search, number
-        )
+        trial = looked_again(search, face, *self._finding())
+        return detected_fit(self._conclude(search.photo, trial, progress, began), search, number)
 
     def _conclude(
         self,

@@ -3,32 +3,26 @@
 from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
-from scipy import ndimage
 
 from gpjax_mm.geometry.landmarks import Landmarks
 from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.inference.terms import Params
 from gpjax_mm.io.images import Photo
-from gpjax_mm.likelihoods.photo.canvas import Canvas
-from gpjax_mm.likelihoods.photo.face import Face, Linear, form_of, light_of
+from gpjax_mm.likelihoods.photo.face import Linear, form_of
 from gpjax_mm.likelihoods.photo.views import View
 from gpjax_mm.models.memory import row_blocks
 from gpjax_mm.rendering.camera import Camera
-from gpjax_mm.rendering.light import irradiance
-from gpjax_mm.rendering.render import facing, vertex_normals
-from gpjax_mm.rotations import rotate
 from gpjax_mm.workflows.compilation import compiled
 from gpjax_mm.workflows.photo.result import PhotoFit
 from gpjax_mm.workflows.photo.scenes import angles_of, scene_of
 from gpjax_mm.workflows.photo.template import FaceTemplate
+from gpjax_mm.workflows.photo.texture import vertex_colours
 from gpjax_mm.workflows.photo.trial import Trial
 from gpjax_mm.workflows.results import Draws
 
 _MEASURED = 800  # Any number of draws is brought to this many, so that one program serves.
-_TEXTURE_SIZE = 320
 # In eye distances: a landmark's place on the model is not quite its place on every face.
 _DEFINITION_SD = 0.012
 
@@ -51,7 +45,6 @@ def assemble(
     params, labels = jax.device_get((estimate.params, estimate.labels))
     camera, figures, pixels, covariances, sd = _measure(template, scene.view, params, draws)
     mesh = template.model.mesh(params["shape"], params.get("expression", ()))
-    is_face = labels[..., 0] * np.asarray(estimate.covered)
     found, gaps = Landmarks(ids, pixels, covariances), None
     if given is not None:
         gaps = np.linalg.norm(found.select(given.ids).points - given.points[:, :2], axis=1)
@@ -71,7 +64,7 @@ def assemble(
         photo=photo,
         mesh=Mesh(mesh.vertices @ camera.rotation.T + camera.translation, mesh.triangles),
         sd=sd,
-        colours=_texture(trial, params, photo, is_face)[: len(sd)],
+        colours=vertex_colours(trial, photo)[: len(sd)],
         landmarks=found if ids else None,
         labels=labels,
         params=params,
@@ -123,34 +116,3 @@ def _vertex_sds(template: FaceTemplate, forms: Float[np.ndarray, "draws rank"]) 
     blocks = (basis[rows] for rows in row_blocks(len(basis), 3 * len(root)))
     squares = [np.sum(np.tensordot(block, root, 1) ** 2, axis=(1, 2)) for block in blocks]
     return template.frame.unit * np.sqrt(np.concatenate(squares))
-
-
-def _texture(
-    trial: Trial, params: Params, photo: Photo, is_face: Float[np.ndarray, "size size"]
-) -> Float[np.ndarray, "n 3"]:
-    """Vertex colours under even light: the photograph's where it shows them, else the model's."""
-    window, scene, _ = trial
-    shaded = compiled(_shading)(scene.face, scene.view, scene.canvas, params)
-    places, seen, albedo, shading = jax.device_get(shaded)
-
-    def at_vertices(values: np.ndarray) -> np.ndarray:
-        return ndimage.map_coordinates(values, places.T[::-1] * len(values) - 0.5, order=1)
-
-    weights = seen * at_vertices(is_face)
-    layers = np.moveaxis(window.cut(photo.pixels, _TEXTURE_SIZE), -1, 0)
-    usual = (weights @ shading + 1e-3) / (weights.sum() + 1e-3)
-    unshaded = np.stack([*map(at_vertices, layers)], axis=1) / np.maximum(shading / usual, 0.3)
-    return (weights[:, None] * unshaded + (1 - weights[:, None]) * albedo * usual).clip(0, 1)
-
-
-def _shading(face: Face, view: View, canvas: Canvas, params: Params) -> tuple[Array, ...]:
-    camera = view(params).cropped(canvas.origin, canvas.step * canvas.size[0] / _TEXTURE_SIZE)
-    vertices = face.vertices(form_of(params))
-    cosine, unhidden = facing(vertices, face.triangles, camera, (_TEXTURE_SIZE, _TEXTURE_SIZE))
-    normals = rotate(camera.rotation, vertex_normals(vertices, face.triangles))
-    return (
-        camera.project(vertices) / _TEXTURE_SIZE,
-        unhidden * jnp.clip((cosine - 0.2) / 0.3, 0, 1),
-        canvas.transform(face.albedo(params["colour"])),
-        irradiance(normals, light_of(params)),
-    )

@@ -7,20 +7,18 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, UInt8
-from PIL import Image
-from scipy import ndimage
 
 from gpjax_mm.geometry.landmarks import Landmarks
 from gpjax_mm.geometry.mesh import Mesh
 from gpjax_mm.inference.terms import Params
-from gpjax_mm.io.images import Photo, as_bytes
+from gpjax_mm.io.images import Photo
 from gpjax_mm.io.render_parameters import RenderParameters
 from gpjax_mm.likelihoods.photo.canvas import Canvas
 from gpjax_mm.likelihoods.photo.face import Face
 from gpjax_mm.likelihoods.photo.views import View
 from gpjax_mm.workflows.compilation import compiled
 from gpjax_mm.workflows.photo.climb import Scene
-from gpjax_mm.workflows.photo.window import CANVAS_SIZE, Window
+from gpjax_mm.workflows.photo.window import CANVAS_SIZE, Window, enlarged
 from gpjax_mm.workflows.results import Draws
 
 PORTRAIT_SIZE = 3 * CANVAS_SIZE
@@ -63,12 +61,8 @@ class PhotoFit:
     @functools.cached_property
     def portrait_labels(self) -> Float[np.ndarray, "size size 4"]:
         """`labels` at the portrait's size, and zero where the model does not reach."""
-        zoom = PORTRAIT_SIZE / len(self.labels)
-        layers = [
-            ndimage.zoom(layer, zoom, order=1, mode="nearest", grid_mode=True)
-            for layer in np.moveaxis(self.labels, -1, 0)
-        ]
-        return np.moveaxis(np.array(layers), 0, -1) * self.best_portrait[..., 3:]
+        layers = [enlarged(layer, PORTRAIT_SIZE) for layer in np.moveaxis(self.labels, -1, 0)]
+        return np.stack(layers, axis=-1) * self.best_portrait[..., 3:]
 
     def render(self) -> UInt8[np.ndarray, "height width 3"]:
         """The model on black, in the photograph's frame."""
@@ -84,8 +78,8 @@ class PhotoFit:
 
     def overlay(self) -> UInt8[np.ndarray, "height width 3"]:
         """The photograph, with the model wherever it shows the face."""
-        layers = (self.render(), as_bytes(self.photo.pixels), self.mask())
-        return np.asarray(Image.composite(*map(Image.fromarray, layers)))
+        model, is_face = self.best_portrait[..., :3], self.portrait_labels[..., 0]
+        return self.window.blend(model, is_face, self.photo)
 
 
 def portrait_of(scene: Scene, params: dict[str, np.ndarray]) -> Float[np.ndarray, "size size 4"]:
@@ -93,6 +87,5 @@ def portrait_of(scene: Scene, params: dict[str, np.ndarray]) -> Float[np.ndarray
 
 
 def _portrait(face: Face, view: View, canvas: Canvas, params: Params) -> Float[Array, "s s 4"]:
-    camera = view(params).cropped(canvas.origin, canvas.step * canvas.size[0] / PORTRAIT_SIZE)
-    rendering = face.render(params, camera, (PORTRAIT_SIZE, PORTRAIT_SIZE), canvas.transform)
+    rendering = canvas.render(face, view, params, PORTRAIT_SIZE)
     return jnp.concatenate([rendering.image, rendering.mask[..., None]], axis=-1)

@@ -39,6 +39,11 @@ class Start(NamedTuple):
     term: ImageLandmarks
 
 
+def frontness(rotation: Float[Array | np.ndarray, "*batch 3"]) -> Float[np.ndarray, "*batch"]:
+    """The cosine between the way that the face looks and the way to the camera."""
+    return Rotation.from_rotvec(np.array(rotation, float)).as_matrix()[..., 2, 2]
+
+
 def camera_of(photo: Photo) -> tuple[FreeView, ViewPrior]:
     """The optical axis is taken to pass through the picture's centre."""
     focal = photo.focal or _USUAL_FOCAL * np.hypot(*photo.size)

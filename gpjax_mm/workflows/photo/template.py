@@ -16,6 +16,7 @@ from gpjax_mm.inference.terms import Posterior
 from gpjax_mm.likelihoods.photo.face import Face, Linear, Traits
 from gpjax_mm.models import anatomy
 from gpjax_mm.models.face import FaceModel
+from gpjax_mm.models.interpolation import interpolation
 from gpjax_mm.models.low_rank import LowRankGP
 from gpjax_mm.workflows.photo.colour_prior import colour_prior
 from gpjax_mm.workflows.photo.restraint import restraints
@@ -41,7 +42,8 @@ def prepare_face(model: FaceModel | LowRankGP) -> FaceTemplate:
     mean = model.mesh()
     if not mean.area_vectors().any():
         raise InputError("a model for photographs needs triangles with an area, and this has none")
-    (ids, points, basis), frame = _landmarks(model), frame_of(model)
+    ids, points, basis = _landmarks(model)
+    frame = anatomy.upright_frame(mean, anatomy.understood(ids, points))
     known = anatomy.understood(ids, frame.enter(points))
     mesh = _facing_outwards(Mesh(frame.enter(mean.vertices), mean.triangles))
     centres, fans, rim = _holes(mesh)
@@ -80,8 +82,9 @@ def _landmarks(model: FaceModel) -> tuple[tuple[str, ...], np.ndarray, np.ndarra
     """Their ids, their places on the mean face, and their basis."""
     known = model.shape.landmarks
     ids, places = (known.ids, known.points) if known else ((), np.empty((0, 3)))
-    means, bases = zip(*(p.at(places) for p in (model.shape, model.expression) if p), strict=True)
-    return ids, np.sum(means, axis=0), np.concatenate(bases, axis=2)
+    at = interpolation(model.shape.reference, places)
+    bases = [at(part.basis) for part in (model.shape, model.expression) if part]
+    return ids, at(model.mesh().vertices) + at.offsets, np.concatenate(bases, axis=2)
 
 
 def _facing_outwards(mesh: Mesh) -> Mesh:

@@ -51,7 +51,7 @@ def set_scene(
     for term in terms:
         known += term
     scene = Scene(face, view, canvas_of(photo, window, *masks), known)
-    return Trial(window, scene, compiled(begin)(scene, params))
+    return Trial(window, scene, compiled(begin)(face, view, scene.canvas, params))
 
 
 def try_start(

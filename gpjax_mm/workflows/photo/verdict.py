@@ -3,11 +3,10 @@
 import jax
 import numpy as np
 from scipy import ndimage
-from scipy.spatial.transform import Rotation
 
 from gpjax_mm.workflows.photo.climb import Estimate, Scene
 from gpjax_mm.workflows.photo.result import portrait_of
-from gpjax_mm.workflows.photo.start import FROM_BEHIND
+from gpjax_mm.workflows.photo.start import FROM_BEHIND, frontness
 
 _LEAST_LIKENESS, _LEAST_VISIBLE = 0.27, 0.4
 _PRIOR_SDS, _MODE_SDS = 4.0, 6.0
@@ -22,8 +21,7 @@ def image_figures(scene: Scene, estimate: Estimate) -> dict[str, float]:
     because the fitted ones would imitate a part of any picture.
     """
     seen, rendered = np.asarray(scene.canvas.image), np.asarray(estimate.image)
-    covered, inner = np.asarray(estimate.covered), np.asarray(estimate.inner)
-    is_face = np.asarray(estimate.labels)[..., 0] * covered
+    is_face, inner = estimate.is_face, np.asarray(estimate.inner)
     params, weights = jax.device_get(estimate.params), is_face * inner
     plain = portrait_of(scene, params | {"colour": 0 * params["colour"]})[1::3, 1::3, :3]
     sds = np.hypot(np.exp(params["scale"]) * _DETAIL, 1) / float(scene.canvas.step)
@@ -49,7 +47,7 @@ def image_figures(scene: Scene, estimate: Estimate) -> dict[str, float]:
 
 
 def image_doubts(figures: dict[str, float], params: dict[str, np.ndarray]) -> list[str]:
-    if Rotation.from_rotvec(params["rotation"].astype(float)).as_matrix()[2, 2] < FROM_BEHIND:
+    if frontness(params["rotation"]) < FROM_BEHIND:
         return ["The fit shows the head from behind: the landmarks may be mirrored, or y flipped."]
     # The less is seen, the higher a correlation comes by chance.
     least = _LEAST_LIKENESS / max(figures["visible"], _LEAST_VISIBLE) ** 0.5

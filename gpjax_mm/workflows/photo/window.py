@@ -64,10 +64,27 @@ class Window(NamedTuple):
 
     def paste(self, square: Float[np.ndarray, "p p *channels"]) -> Real[np.ndarray, "h w ..."]:
         """The square at its place in a black picture of the photograph's size, as 8 bits."""
-        part = Image.fromarray(as_bytes(square))
+        part = self._filled(square)
         whole = Image.new(part.mode, self.size)
-        whole.paste(part.resize((self.side, self.side), Image.Resampling.BILINEAR), self._box[:2])
+        whole.paste(part, self._box[:2])
         return np.asarray(whole)
+
+    def blend(
+        self, square: Float[np.ndarray, "p p 3"], opacity: Float[np.ndarray, "p p"], photo: Photo
+    ) -> Real[np.ndarray, "h w 3"]:
+        """The square over the photograph, as 8 bits."""
+        whole = Image.fromarray(as_bytes(photo.pixels))
+        whole.paste(self._filled(square), self._box[:2], self._filled(opacity))
+        return np.asarray(whole)
+
+    def _filled(self, square: np.ndarray) -> Image.Image:
+        part = Image.fromarray(as_bytes(square))
+        return part.resize((self.side, self.side), Image.Resampling.BILINEAR)
+
+
+def enlarged(values: Float[np.ndarray, "s s"], pixels: int) -> Float[np.ndarray, "pixels pixels"]:
+    image = Image.fromarray(np.asarray(values, np.float32))
+    return np.asarray(image.resize((pixels, pixels), Image.Resampling.BILINEAR))
 
 
 def canvas_of(
