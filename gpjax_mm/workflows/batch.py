@@ -24,6 +24,7 @@ from gpjax_mm.workflows.folders import (
     stored_record,
 )
 from gpjax_mm.workflows.jobs import Batch, Job, Work
+from gpjax_mm.workflows.parallel import thread_pool
 from gpjax_mm.workflows.results import Outcome
 
 FORMAT_VERSION = 1
@@ -96,12 +97,13 @@ class _Runner:
 
     def _write(self, job: Job, stamp: dict[str, Any], results: Mapping[str, Any]) -> Outcome:
         claim(job.folder, job.source, stamp["inputs"]["target"])
-        with replacing(job.folder, self.batch.files) as stage:
+        with replacing(job.folder, self.batch.files) as stage, thread_pool(1) as writer:
             for part, result in results.items():
-                self.batch.save(stage / part, result)
+                saved = writer.submit(self.batch.save, stage / part, result)
                 if self.page is not None:
                     title = Path(job.folder.name, part).as_posix()
                     write_text(stage / part / REPORT, self.page(title, result))
+                saved.result()
                 if part:
                     own = result.summary | {"format_version": FORMAT_VERSION}
                     write_json(stage / part / SUMMARY, own)
