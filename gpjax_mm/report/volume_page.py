@@ -118,7 +118,7 @@ def _rows(result: VolumeResult) -> list[_Row]:
             _row("Labels", "Carried from the moving image.", labels),
             _row(
                 "Label probability",
-                "The share of the draws that give a voxel the label above.",
+                "That a voxel has the label above, given the doubt about the warp and the atlas.",
                 on_object(doubts, _RISING),
                 _RISING,
                 ("1", "0.75", "0.5"),
