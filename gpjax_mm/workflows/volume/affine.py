@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Scalar
-from scipy.spatial.transform import Rotation
 
 from gpjax_mm.errors import InputError
 from gpjax_mm.geometry.arrays import on_device
@@ -24,11 +23,11 @@ from gpjax_mm.workflows.parallel import cores, thread_pool
 from gpjax_mm.workflows.volume.agreement import inner_correlations
 from gpjax_mm.workflows.volume.deform import metric_of
 from gpjax_mm.workflows.volume.scan import Scan
+from gpjax_mm.workflows.volume.starts import about, starts
 
 _SIDE, _MOVING_SIDE = 24, 48
 _OBSERVATIONS = 1000
 _SAME_POSE = 0.15  # The mean gap between two maps of the box's corners, over its size.
-_TILT = np.radians(35)
 _TURNED_MARGIN = 0.98  # A head is nearly symmetric, so the header's orientation wins close calls.
 _SHELL, _INSIDE_MARGIN, _CHANCE_AGREEMENT = 1.2, 1.15, 0.25
 _SIZE_RATIO = 5.0
@@ -51,7 +50,8 @@ def align(fixed: Scan, moving: Scan, pairs: tuple[Landmarks, Landmarks] | None) 
             "moving one {:.3g} mm; check the voxel sizes and their unit".format(*lengths)
         )
     rough, fine = _Level(fixed, moving, 1.0, 0.03), _Level(fixed, moving, 0.3, 0.1)
-    candidates = _starts(fixed, moving, pairs)
+    upright, turned = starts(fixed, moving, pairs)
+    candidates = [*map(_Candidate, upright), *(_Candidate(a, _TURNED_MARGIN) for a in turned)]
     with thread_pool(cores()) as pool:
         for level, steps, kept in ((rough, 10, 6), (rough, 15, 3), (fine, 15, 3)):
             improved = pool.map(level.improve, candidates, itertools.repeat(steps))
@@ -89,7 +89,7 @@ def _by_insides(
         return float(sizes.mean()) if sizes.size and np.linalg.det(affine) > 0 else 0.0
 
     centre, scales = fixed.centroid(), (1 / _SHELL, _SHELL)
-    resized = [_Candidate(outer @ _about(scale * np.eye(3), centre, centre)) for scale in scales]
+    resized = [_Candidate(outer @ about(scale * np.eye(3), centre, centre)) for scale in scales]
     for _ in range(2):
         resized = [level.improve(candidate, 15, insides=True) for candidate in resized]
     best = max((candidate.affine for candidate in (*resized, *rivals)), key=agreement)
@@ -139,36 +139,3 @@ def _scored_mode(posterior: Posterior, metric: Diagonal, steps: Scalar) -> tuple
 def _fitted(points: np.ndarray, targets: np.ndarray) -> Affine:
     rows = np.linalg.lstsq(np.column_stack([points, np.ones(len(points))]), targets)[0].T
     return np.vstack([rows, [0, 0, 0, 1]])
-
-
-def _about(linear: np.ndarray, source: np.ndarray, target: np.ndarray) -> Affine:
-    return np.vstack([np.column_stack([linear, target - linear @ source]), [0, 0, 0, 1]])
-
-
-def _starts(
-    fixed: Scan, moving: Scan, pairs: tuple[Landmarks, Landmarks] | None
-) -> list[_Candidate]:
-    """As the headers have it, and centroid on centroid in many orientations."""
-    here, there = fixed.centroid(), moving.centroid()
-
-    is_whole = not (fixed.cut.any() or moving.cut.any())
-    scale = moving.grid.size / fixed.grid.size if is_whole else 1.0
-    tilts = Rotation.from_rotvec(_TILT * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)]))
-    upright = [np.eye(4), _about(np.eye(3), here, there)]
-    upright += [_about(scale * tilt, here, there) for tilt in tilts.as_matrix()]
-    for scan in (fixed, moving):
-        # A part of the object has its centroid elsewhere along the axis that was cut.
-        for axis in np.flatnonzero(scan.cut.any(axis=1)):
-            along = scan.grid.affine[:3, axis] / scan.grid.spacing[axis]
-            reach = max(fixed.grid.size, moving.grid.size) * np.array([-0.3, -0.15, 0.15, 0.3])
-            upright += [_about(np.eye(3), here, there + shift * along) for shift in reach]
-    if pairs is not None and len(pairs[0].ids) >= 3:
-        centres = [each.points.mean(axis=0) for each in pairs]
-        source, target = (each.points - at for each, at in zip(pairs, centres, strict=True))
-        upright.append(_about(Rotation.align_vectors(target, source)[0].as_matrix(), *centres))
-    turns = [turn for turn in Rotation.create_group("O").as_matrix() if np.trace(turn) < 2]
-    # Principal axes on each other, and at eighths of a turn about the longest, which is surest.
-    spins = Rotation.create_group("D8").as_matrix()
-    turns += list(moving.principal_axes() @ spins @ fixed.principal_axes().T) * is_whole
-    turned = [_Candidate(_about(scale * turn, here, there), _TURNED_MARGIN) for turn in turns]
-    return [*map(_Candidate, upright), *turned]

@@ -32,7 +32,8 @@ class Approximation:
         pooling = tuple(linear_weights(at, side).T for at in places)
         self.mode = registration.mode
         roots, precision = compiled(_pooled_roots)(term, on_device({"shape": self.mode}), pooling)
-        self.sd = (1 + model.power * float(precision)) ** -0.5
+        self.information = model.power * float(precision)  # What the data say of each coefficient.
+        self.sd = (1 + self.information) ** -0.5
         self._solved = tuple(map(slice, coarse.power.shape))
         rows = _Rows(coarse.on(grid), roots, tuple(problem.landmark_terms(coarse)))
         self._system = on_device((rows, {"shape": self.sd[self._solved]}))

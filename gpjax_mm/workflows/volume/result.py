@@ -71,10 +71,7 @@ def finish(
         "affine": registration.affine.tolist(),
         "mean_distance": None,
         "hausdorff": None,
-        "method": draws.method,
-        "rhat_max": draws.rhat_max,
-        "ess_min": draws.ess_min,
-        "acceptance": draws.acceptance,
+        **draws.figures,
         "seconds": time.perf_counter() - began,
     }
     return VolumeResult(

@@ -21,6 +21,8 @@ from gpjax_mm.workflows.volume.deform import metric_of
 from gpjax_mm.workflows.volume.registration import Registration
 
 _WARMUP = 20
+# The finest modes limit the step. With the data's whole weight as mass, smooth ones would crawl.
+_MASS = 0.01
 _MOST_KEPT = 100  # Whole draws, each of megabytes. The others leave only their leading block.
 _LEADING = 5
 
@@ -41,7 +43,7 @@ def chain_draws(
 ) -> tuple[list, Draws]:
     """At least `count` draws of chains that start from the Laplace approximation."""
     approximation = Approximation(registration)
-    metric = metric_of(registration.mode, approximation.sd)
+    metric = metric_of(registration.mode, (1 + _MASS * approximation.information) ** -0.5)
     proposal, (chains, length) = hamiltonian(registration.posterior, metric), chain_layout(count)
     stride = -(-length * chains // _MOST_KEPT)
 
