@@ -16,7 +16,6 @@ from gpjax_mm.rendering.render import unit
 from gpjax_mm.rotations import rotate, rotation_matrix
 
 View = Callable[[Params], Camera]
-POSE_BLOCKS = ("distance", "position", "rotation", "scale")
 
 USUAL_DISTANCE = math.log(13.0)  # In eye distances: about 1.2 m.
 _DISTANCE_SD, _YAW_SD, _PITCH_SD, _ROLL_SD = 1.0, 0.8, 0.3, 0.7

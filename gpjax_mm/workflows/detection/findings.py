@@ -8,14 +8,12 @@ from jaxtyping import Float
 
 from gpjax_mm.detection.candidates import Candidate
 from gpjax_mm.errors import InputError
+from gpjax_mm.inference.terms import Params
 from gpjax_mm.io.images import Photo
 from gpjax_mm.likelihoods.photo.detection_maps import DetectionMaps
 from gpjax_mm.workflows.compilation import compiled
 from gpjax_mm.workflows.photo.result import PhotoFit
-from gpjax_mm.workflows.photo.start import frontness
 from gpjax_mm.workflows.photo.trial import Trial
-
-_LEAST_BELIEVED, _MOST_TURN = 0.5, 50
 
 
 class Finding(NamedTuple):
@@ -32,6 +30,10 @@ class Finding(NamedTuple):
     likeness: float | None = None
     term: DetectionMaps | None = None
     trial: Trial | None = None
+
+    def beliefs(self, params: Params) -> Float[np.ndarray, " k"]:
+        """How probable it is that each map's detection is true, given a fit."""
+        return np.asarray(compiled(DetectionMaps.beliefs)(self.term, params))[0]
 
 
 class Search(NamedTuple):
@@ -79,24 +81,10 @@ class DetectedFit(PhotoFit):
     beliefs: Float[np.ndarray, " k"]
 
 
-def detected_fit(fit: PhotoFit, search: Search, number: int) -> DetectedFit:
+def detected_fit(
+    fit: PhotoFit, search: Search, number: int, beliefs: Float[np.ndarray, " k"]
+) -> DetectedFit:
     """The fit with its detections, which add to its summary."""
-    term = search.face(number).term
-    beliefs = np.asarray(compiled(DetectionMaps.beliefs)(term, fit.params))[0]
-    believed = float(np.mean(beliefs > 0.5))
-    fit.summary.update(face=number, faces=search.listed(), believed=believed)
-    if doubts := _doubts(believed, fit.params):
-        fit.summary.update(verdict="doubtful", warnings=fit.summary["warnings"] + doubts)
+    fit.summary.update(face=number, faces=search.listed(), believed=float(np.mean(beliefs > 0.5)))
     fields = {field.name: getattr(fit, field.name) for field in dataclasses.fields(fit)}
     return DetectedFit(**fields, search=search, number=number, beliefs=beliefs)
-
-
-def _doubts(believed: float, params: dict[str, np.ndarray]) -> list[str]:
-    if (turn := np.degrees(np.arccos(min(frontness(params["rotation"]), 1)))) > _MOST_TURN:
-        return [
-            f"The face is turned by {turn:.0f}°, and past {_MOST_TURN}° detected landmarks are "
-            "often far off: give --target-landmarks."
-        ]
-    if believed < _LEAST_BELIEVED:
-        return [f"The fit agrees with only {believed:.0%} of the detected landmarks."]
-    return []

@@ -85,8 +85,11 @@ class PhotoFitter:
             search = self.find(photo, terms=terms, visible=visible, hair=hair)
             return self.fit_face(search, 1, progress)
         trials = (self.trial(photo, start, terms, visible, hair) for start in starts)
-        best = max(trials, key=lambda trial: trial.evidence)
-        return self._conclude(photo, best, progress, began, landmarks, given)
+        best, doubts = finished(max(trials, key=lambda trial: trial.evidence), self.settings), []
+        if given is not None:
+            offsets = compiled(ImageLandmarks.offsets)(given, best.estimate.params)
+            doubts = landmark_doubts(self.template.landmark_ids, np.linalg.norm(offsets, axis=1))
+        return self._conclude(photo, best, doubts, progress, began, landmarks)
 
     @single_threaded_blas()
     def find(
@@ -114,25 +117,25 @@ class PhotoFitter:
     ) -> DetectedFit:
         """One of the faces that were found, counted from 1 for the most probable."""
         face, began = search.face(number), time.perf_counter() - search.seconds
-        trial = looked_again(search, face, *self._finding())
-        return detected_fit(self._conclude(search.photo, trial, progress, began), search, number)
+        best = finished(looked_again(search, face, *self._finding()), self.settings)
+        beliefs = face.beliefs(best.estimate.params)
+        doubts = verdict.detection_doubts(beliefs, best.estimate.params)
+        fit = self._conclude(search.photo, best, doubts, progress, began)
+        return detected_fit(fit, search, number, beliefs)
 
     def _conclude(
         self,
         photo: Photo,
-        trial: Trial,
+        best: Trial,
+        doubts: list[str],
         progress: Callable[[float], None],
         began: float,
         landmarks: Landmarks | None = None,
-        given: ImageLandmarks | None = None,
     ) -> PhotoFit:
-        best = finished(trial, self.settings)
-        params = jax.device_get(best.estimate.params)
+        """`doubts` are those about the landmarks or the detections."""
         quality = verdict.image_figures(best.scene, best.estimate)
-        doubts = verdict.image_doubts(quality, params) if self.settings.observations else []
-        if given is not None:
-            offsets = compiled(ImageLandmarks.offsets)(given, params)
-            doubts += landmark_doubts(self.template.landmark_ids, np.linalg.norm(offsets, axis=1))
+        if self.settings.observations:
+            doubts = verdict.image_doubts(quality, jax.device_get(best.estimate.params)) + doubts
         draws = draw(best.estimate, self.samples, self.seed, progress, extend=not doubts)
         doubts += chain_doubts(draws)
 

@@ -54,10 +54,7 @@ def assemble(
         "mean_distance": None if gaps is None else float(gaps.mean()),
         "hausdorff": None if gaps is None else float(gaps.max()),
         "median_sd": float(np.median(sd)),
-        "method": draws.method,
-        "rhat_max": draws.rhat_max,
-        "ess_min": draws.ess_min,
-        "acceptance": draws.acceptance,
+        **draws.figures,
     }
     contrast = float(np.asarray(scene.canvas.transform.contrast))
     return PhotoFit(

@@ -2,13 +2,16 @@
 
 import jax
 import numpy as np
+from jaxtyping import Float
 from scipy import ndimage
 
+from gpjax_mm.inference.terms import Params
 from gpjax_mm.workflows.photo.climb import Estimate, Scene
 from gpjax_mm.workflows.photo.result import portrait_of
 from gpjax_mm.workflows.photo.start import FROM_BEHIND, frontness
 
 _LEAST_LIKENESS, _LEAST_VISIBLE = 0.27, 0.4
+_LEAST_BELIEVED, _MOST_TURN = 0.5, 50
 _PRIOR_SDS, _MODE_SDS = 4.0, 6.0
 _FEWEST_PIXELS = 16  # Between the outer eye corners.
 _DETAIL = (0.02, 0.07)  # The band of lengths in which eyes, nose and mouth stand out, in the same.
@@ -68,3 +71,14 @@ def image_doubts(figures: dict[str, float], params: dict[str, np.ndarray]) -> li
             "in one mode)."
         )
     return doubts
+
+
+def detection_doubts(beliefs: Float[np.ndarray, " k"], params: Params) -> list[str]:
+    if (turn := np.degrees(np.arccos(min(frontness(params["rotation"]), 1)))) > _MOST_TURN:
+        return [
+            f"The face is turned by {turn:.0f}°, and past {_MOST_TURN}° detected landmarks are "
+            "often far off: give --target-landmarks."
+        ]
+    if (believed := np.mean(beliefs > 0.5)) < _LEAST_BELIEVED:
+        return [f"The fit agrees with only {believed:.0%} of the detected landmarks."]
+    return []
