@@ -7,6 +7,11 @@ from hypothesis import settings
 
 import gpjax_mm as mm
 
+# Compiling is most of the tests' time. The commands use these older emitters too.
+if jax.__version_info__ < (0, 11):
+    flags = "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
+    os.environ["XLA_FLAGS"] = f"{flags} {os.environ.get('XLA_FLAGS', '')}"
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
 settings.load_profile("seeded")
 
@@ -49,6 +54,11 @@ def compilations():
 
 
 _SMALL_PROGRAMS = {"geometry", "inference", "io", "kernels", "likelihoods", "models", "rendering"}
+
+
+def pytest_collection_modifyitems(items):
+    """The long files first, so that no worker is left with one at the end."""
+    items.sort(key=lambda item: item.path.parent.name in {*_SMALL_PROGRAMS, "report"})
 
 
 @pytest.fixture(scope="module", autouse=True)
