@@ -11,6 +11,7 @@ from scipy import ndimage
 from scipy.interpolate import make_interp_spline
 
 from gpjax_mm.geometry.volume import Grid, Volume
+from gpjax_mm.precision import full_precision
 
 Interpolation = Literal["linear", "nearest"]
 
@@ -18,7 +19,7 @@ Interpolation = Literal["linear", "nearest"]
 def along_axes(matrices: Sequence[Any], values: Any) -> Any:
     """One matrix applied along each axis of a volume, in NumPy or JAX, without any transposing."""
     (first, second, third), (x, y, z) = matrices, values.shape
-    with jax.default_matmul_precision("highest"):
+    with jax.default_matmul_precision(full_precision()):
         values = (values.reshape(-1, z) @ third.T).reshape(x, y, -1)
         xp = np if isinstance(values, np.ndarray) else jnp
         values = xp.broadcast_to(second, (x, *second.shape)) @ values

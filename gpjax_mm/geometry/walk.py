@@ -162,7 +162,11 @@ def walk(
 
     def closer(best: tuple[Array, Array], candidates: Array) -> tuple[Array, Array]:
         triangle, lowest = best
-        squared = _squared_distance(rows_of(corners, candidates), queries, facing)
+        # Fused with whatever made them, these would keep the distances from being vectorised.
+        rows, *vectors = jax.lax.optimization_barrier(
+            (rows_of(corners, candidates), queries, facing)
+        )
+        squared = _squared_distance(rows, *vectors)
         for candidate, value in zip(candidates, jax.lax.optimization_barrier(squared), strict=True):
             triangle = jax.lax.select(value < lowest, candidate, triangle)
             lowest = jnp.minimum(value, lowest)

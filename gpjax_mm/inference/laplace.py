@@ -10,6 +10,7 @@ from jaxtyping import Array, Float, PRNGKeyArray, Scalar
 
 from gpjax_mm.inference.gauss_newton import regularised_cholesky
 from gpjax_mm.inference.terms import LogDensity, Params, as_posterior
+from gpjax_mm.precision import matmul
 
 _SMOOTHING_ROUNDS, _SMOOTHING_PAIRS = 2, 6
 
@@ -32,16 +33,16 @@ class Laplace(eqx.Module):
 
     @property
     def covariance(self) -> Float[Array, "size size"]:
-        return jnp.matmul(self.root, self.root.T, precision="highest")
+        return matmul(self.root, self.root.T)
 
     def whiten(self, params: Params) -> Float[Array, " size"]:
         """The coordinates in which this distribution is standard normal."""
         offset = ravel_pytree(params)[0] - ravel_pytree(self.mean)[0]
-        return jnp.matmul(offset, self.factor, precision="highest")
+        return matmul(offset, self.factor)
 
     def unwhiten(self, white: Float[Array, " size"]) -> Params:
         mean, unravel = ravel_pytree(self.mean)
-        return unravel(mean + jnp.matmul(self.root, white, precision="highest"))
+        return unravel(mean + matmul(self.root, white))
 
     def sample(self, key: PRNGKeyArray) -> Params:
         return self.unwhiten(jr.normal(key, (len(self.root),), self.root.dtype))

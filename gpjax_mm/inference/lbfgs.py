@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int, Scalar
 
+from gpjax_mm.precision import full_precision
+
 _MEMORY = 8
 # Steps without a gain before giving up: rounding hides progress sooner than a gradient vanishes.
 _PATIENCE = 3
@@ -94,5 +96,5 @@ def lbfgs(cost: Callable[[Array], Scalar], start: Vector, steps: Int[ArrayLike, 
     unknown = _Point(start, jnp.asarray(jnp.inf, start.dtype), jnp.zeros_like(start))
     pairs, weights = jnp.zeros((_MEMORY, len(start)), start.dtype), jnp.zeros(_MEMORY, start.dtype)
     flat = _Curvature(pairs, pairs, weights, jnp.ones((), start.dtype), jnp.zeros((), int))
-    with jax.default_matmul_precision("highest"):
+    with jax.default_matmul_precision(full_precision()):
         return jax.lax.while_loop(unfinished, descend, (unknown, flat, jnp.zeros((), int)))[0].place

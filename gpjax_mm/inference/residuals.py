@@ -12,6 +12,7 @@ from jaxtyping import Array, ArrayLike, Float, Scalar
 
 from gpjax_mm.inference.noise import AbstractNoise, Normal
 from gpjax_mm.inference.terms import AbstractTerm, Expansion, Params
+from gpjax_mm.precision import full_precision
 
 _WIDE = 128
 
@@ -86,7 +87,7 @@ class AbstractResidualTerm(AbstractTerm):
 
 def _gram(rows: Float[Array, "n size"]) -> Float[Array, "size size"]:
     """A large one is most of a step's time, and its symmetry spares a quarter."""
-    with jax.default_matmul_precision("highest"):
+    with jax.default_matmul_precision(full_precision()):
         if rows.shape[1] < _WIDE:
             return rows.T @ rows
         left, right = jnp.split(rows, [rows.shape[1] // 2], axis=1)

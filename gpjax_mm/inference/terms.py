@@ -13,6 +13,7 @@ from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, ArrayLike, Float, Scalar
 
 from gpjax_mm.inference.naming import missing_block, name_of, numbered
+from gpjax_mm.precision import matmul
 
 Params = dict[str, Array]
 LogDensity = Callable[[Params], Scalar]
@@ -49,7 +50,7 @@ class AbstractTerm(eqx.Module):
         flat, unravel = ravel_pytree(params)
         value, gradient = jax.value_and_grad(lambda x: self(unravel(x)))(flat)
         values, vectors = jnp.linalg.eigh(-jax.hessian(lambda x: self(unravel(x)))(flat))
-        precision = jnp.matmul(vectors * jnp.maximum(values, 0), vectors.T, precision="highest")
+        precision = matmul(vectors * jnp.maximum(values, 0), vectors.T)
         return Expansion(value, gradient, precision)
 
     def precision_over(self, draws: Params) -> Float[Array, "size size"]:

@@ -13,6 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from gpjax_mm.precision import full_precision
+
 Points: TypeAlias = Float[np.ndarray | Array, "_ space"]
 # A scalar or a (dim, dim) block for each pair.
 Covariances: TypeAlias = Float[np.ndarray | Array, "*pairs_and_block"]
@@ -40,7 +42,7 @@ def contract(subscripts: str, *operands: Any) -> Any:
     """`einsum` through BLAS in NumPy, and in full precision on an accelerator."""
     if namespace(*operands) is np:
         return np.einsum(subscripts, *operands, optimize=True)
-    return jnp.einsum(subscripts, *operands, precision="highest")
+    return jnp.einsum(subscripts, *operands, precision=full_precision())
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from gpjax_mm.geometry.simplify import simplify
 from gpjax_mm.geometry.topology import neighbours
 from gpjax_mm.geometry.walk import Match, rows_of, walk
 from gpjax_mm.models.low_rank import LowRankGP
+from gpjax_mm.precision import full_precision, matmul
 from gpjax_mm.rotations import rotate
 
 _PULLBACKS, _STEPS = 4, 4
@@ -40,7 +41,7 @@ class AbstractNodeModel(eqx.Module):
 
     def displacement(self, coefficients: Float[Array, " rank"]) -> Float[Array, "nodes 3"]:
         rows = self.basis.reshape(-1, self.basis.shape[-1])
-        return jnp.matmul(rows, coefficients, precision="highest").reshape(-1, 3)
+        return matmul(rows, coefficients).reshape(-1, 3)
 
     @abc.abstractmethod
     def match(
@@ -83,7 +84,7 @@ class CoarseModel(AbstractNodeModel):
             return super().displacement(coefficients)
         functions, mixing = self.factors
         # XLA's matrix-vector products are thrice as quick as its narrow matrix products.
-        with jax.default_matmul_precision("highest"):
+        with jax.default_matmul_precision(full_precision()):
             mixed = mixing.reshape(-1, len(coefficients)) @ coefficients
             return jnp.stack([functions @ axis for axis in mixed.reshape(-1, 3).T], axis=1)
 

@@ -12,6 +12,7 @@ from gpjax_mm.inference.residuals import AbstractResidualTerm, Residuals
 from gpjax_mm.inference.terms import Params
 from gpjax_mm.likelihoods.pose import orientation, pose_of
 from gpjax_mm.models.low_rank import LowRankGP
+from gpjax_mm.precision import matmul
 from gpjax_mm.rotations import rotate
 
 _POINTS = 64
@@ -34,9 +35,9 @@ class CurveTerm(AbstractResidualTerm):
 
     def residuals(self, params: Params) -> Residuals:
         rotation, translation = pose_of(params)
-        points = self.points + jnp.matmul(self.basis, params["shape"], precision="highest")
+        points = self.points + matmul(self.basis, params["shape"])
         points = rotate(orientation(rotation, self.handedness), points) + translation
-        seen = jnp.matmul(points, self.camera[:, :3].T, precision="highest") + self.camera[:, 3]
+        seen = matmul(points, self.camera[:, :3].T) + self.camera[:, 3]
         seen = seen[:, :-1] / seen[:, -1:]
         values = jnp.concatenate([_distances(seen, self.observed), _distances(self.observed, seen)])
         return Residuals(values, jnp.full(len(values), self.observations / len(values)))

@@ -12,6 +12,7 @@ from gpjax_mm.inference.residuals import AbstractResidualTerm, Residuals
 from gpjax_mm.inference.terms import Params
 from gpjax_mm.likelihoods.pose import orientation, pose_of
 from gpjax_mm.models.low_rank import LowRankGP
+from gpjax_mm.precision import matmul
 from gpjax_mm.rotations import rotate
 
 _SD_SHARE = 0.008  # Of the root of the model's area: about 2 mm on a human long bone.
@@ -36,7 +37,7 @@ class LandmarkTerm(AbstractResidualTerm):
     @jax.jit
     def offsets(self, params: Params) -> Float[Array, "k 3"]:
         rotation, translation = pose_of(params)
-        points = self.points + jnp.matmul(self.basis, params["shape"], precision="highest")
+        points = self.points + matmul(self.basis, params["shape"])
         gaps = rotate(orientation(rotation, self.handedness), points) + translation - self.observed
         return jnp.sum(self.whitening * gaps[:, None], axis=2)
 

@@ -14,6 +14,7 @@ from gpjax_mm.inference.noise import AbstractNoise, Normal
 from gpjax_mm.inference.residuals import AbstractResidualTerm, Residuals
 from gpjax_mm.inference.terms import Params
 from gpjax_mm.models.low_rank import LowRankGP
+from gpjax_mm.precision import matmul
 from gpjax_mm.rotations import rotate, rotation_matrix, rotation_vector
 
 
@@ -32,7 +33,7 @@ def posed_vertices(
 ) -> Float[Array, "n 3"]:
     """The model's vertices under `params`, in the target's frame. The model is not traced."""
     centre = model.mesh().centre()
-    displacement = jnp.matmul(model.basis, params["shape"], precision="highest")
+    displacement = matmul(model.basis, params["shape"])
     rotation, translation = pose_of(params)
     matrix = orientation(rotation, 1.0 - 2.0 * mirrored)
     return rotate(matrix, displacement + (model.mean - centre)) + (translation + centre)
@@ -62,9 +63,7 @@ class PoseTerm(AbstractResidualTerm):
 
     def residuals(self, params: Params) -> Residuals:
         rotation, translation = pose_of(params)
-        between = jnp.matmul(
-            rotation_matrix(self.rotation).T, rotation_matrix(rotation), precision="highest"
-        )
+        between = matmul(rotation_matrix(self.rotation).T, rotation_matrix(rotation))
         return Residuals(
             jnp.concatenate([rotation_vector(between), translation - self.translation])
         )

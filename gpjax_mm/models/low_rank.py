@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 from numpy.typing import ArrayLike
@@ -20,6 +19,7 @@ from gpjax_mm.models.examples import Examples, as_values
 from gpjax_mm.models.memory import require_basis_memory, require_memory, row_blocks
 from gpjax_mm.models.regions import region_indices, submesh
 from gpjax_mm.models.regression import CoefficientPosterior, observations, regress
+from gpjax_mm.precision import matmul
 
 if TYPE_CHECKING:
     from gpjax_mm.models.interpolation import Interpolation
@@ -58,7 +58,7 @@ class LowRankGP(eqx.Module):
         return bool(np.var(self.mean - vertices, axis=0).sum() <= vertices.var(axis=0).sum() / 2)
 
     def instance(self, coefficients: Float[Array, " rank"]) -> Float[Array, "n dim"]:
-        return jnp.matmul(self.basis, coefficients, precision="highest") + self.mean
+        return matmul(self.basis, coefficients) + self.mean
 
     def values(self, coefficients: ArrayLike) -> Float[np.ndarray, "*batch n dim"]:
         """Instances in float64. Coefficients left off the end are zero."""

@@ -9,6 +9,7 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, Scalar
 from gpjax_mm.inference.gauss_newton import regularised_cholesky
 from gpjax_mm.inference.proposals.base import AbstractStep, Part, share
 from gpjax_mm.inference.terms import LogDensity, Params, Posterior, as_posterior
+from gpjax_mm.precision import matmul
 
 
 class ClosestPointProposal(AbstractStep):
@@ -36,7 +37,7 @@ class ClosestPointProposal(AbstractStep):
         candidate = unravel(flat + step * direction)
 
         factor_back, to_mean_back = self._local_normal(candidate)
-        noise_back = jnp.matmul(direction, factor_back, precision="highest") + pull * to_mean_back
+        noise_back = matmul(direction, factor_back) + pull * to_mean_back
         log_determinants = jnp.log(jnp.diag(factor_back) / jnp.diag(factor))
         return candidate, jnp.sum(log_determinants + 0.5 * (noise**2 - noise_back**2))
 

@@ -9,6 +9,7 @@ from jaxtyping import Array, PRNGKeyArray, Scalar
 from gpjax_mm.inference.laplace import Laplace, smoothed_laplace
 from gpjax_mm.inference.proposals.base import AbstractStep, Part
 from gpjax_mm.inference.terms import LogDensity, Params, entries_of
+from gpjax_mm.precision import full_precision
 
 _MODES_FOR_EACH_WIDENED = 25
 # On an easy posterior, warm-up would trade acceptance for longer steps that save almost nothing.
@@ -78,6 +79,6 @@ def icp_metric(approximation: Laplace) -> Laplace:
         return approximation
     # The rows of the root span these coefficients in whitened coordinates.
     directions, _ = jnp.linalg.qr(approximation.root[leading].T)
-    with jax.default_matmul_precision("highest"):
+    with jax.default_matmul_precision(full_precision()):
         lighter = factor - 0.5 * (factor @ directions) @ directions.T
         return Laplace(mean, lighter @ lighter.T)

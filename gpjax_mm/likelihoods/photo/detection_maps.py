@@ -16,6 +16,7 @@ from gpjax_mm.inference.terms import AbstractTerm, Expansion, Params
 from gpjax_mm.likelihoods.photo.face import Linear, form_of
 from gpjax_mm.likelihoods.photo.max_convolution import max_convolve
 from gpjax_mm.likelihoods.photo.views import View
+from gpjax_mm.precision import matmul
 
 FAINTEST = 1e-5  # A response below this counts as this.
 
@@ -127,7 +128,5 @@ class DetectionMaps(AbstractTerm):
         value, pull = jax.value_and_grad(lambda x: jax.nn.logsumexp(self._scores(x)))(pixels)
         shares = self.shares(params) * jnp.sum(self.tables.to_cells**2, axis=(1, 2)) / 2
         springs = jnp.sum(shares[:, None] * self.beliefs(params) * self.tables.stiffness, axis=0)
-        precision = jnp.matmul(
-            jacobian.T * jnp.repeat(self.trust * springs, 2), jacobian, precision="highest"
-        )
+        precision = matmul(jacobian.T * jnp.repeat(self.trust * springs, 2), jacobian)
         return Expansion(value, jnp.sum(pull.reshape(-1, 1) * jacobian, axis=0), precision)

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from gpjax_mm.inference.terms import Params
+from gpjax_mm.precision import matmul
 from gpjax_mm.rendering.camera import Camera
 from gpjax_mm.rendering.light import ColourTransform
 from gpjax_mm.rendering.raster import Size
@@ -35,7 +36,7 @@ class Linear(NamedTuple):
 
     def __call__(self, coefficients: Float[Array, " rank"]) -> Float[Array, "n 3"]:
         rows = self.basis.reshape(self.mean.size, len(coefficients))
-        return self.mean + jnp.matmul(rows, coefficients, precision="highest").reshape(-1, 3)
+        return self.mean + matmul(rows, coefficients).reshape(-1, 3)
 
 
 def form_of(params: Params) -> Float[Array, " rank"]:

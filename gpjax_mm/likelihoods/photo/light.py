@@ -14,6 +14,7 @@ from gpjax_mm.inference.terms import Params
 from gpjax_mm.likelihoods.photo.canvas import Map, Picture, pick
 from gpjax_mm.likelihoods.photo.colours import OPPONENT, ColourNoise
 from gpjax_mm.likelihoods.photo.face import light_of
+from gpjax_mm.precision import full_precision
 from gpjax_mm.rendering.light import harmonics, irradiance
 from gpjax_mm.rendering.render import Rendering
 
@@ -52,7 +53,7 @@ def regress_light(
     """The normal posterior of the block `light`, if `colours` are the lit albedo plus noise."""
     design = harmonics(normals)[None] * albedo.T[..., None]
     weighted = design * jnp.asarray(precisions)[:, None]
-    with jax.default_matmul_precision("highest"):
+    with jax.default_matmul_precision(full_precision()):
         blocks = jnp.einsum("cpi,cpj->icj", weighted, design)
         slope = jnp.einsum(
             "cpi,pc->ic", weighted, colours - albedo * irradiance(normals, prior.mean)

@@ -13,6 +13,7 @@ from gpjax_mm.inference.gauss_newton import gauss_newton
 from gpjax_mm.inference.terms import Params
 from gpjax_mm.likelihoods.landmarks import LandmarkTerm
 from gpjax_mm.models.low_rank import LowRankGP
+from gpjax_mm.precision import full_precision
 from gpjax_mm.rotations import rotation_matrix, rotation_vector
 from gpjax_mm.workflows.surface.template import Level, Template, as_template, centred
 
@@ -80,7 +81,9 @@ def search_pose(
             jax.vmap(rotation_matrix)(_spread_rotations(_SPREAD_ROTATIONS)),
         ]
     )
-    matrices = jnp.einsum("ij,njk,lk->nil", target.axes, turns, model_axes, precision="highest")
+    matrices = jnp.einsum(
+        "ij,njk,lk->nil", target.axes, turns, model_axes, precision=full_precision()
+    )
     radius = jnp.sqrt(jnp.mean(jnp.sum(target.points**2, axis=1)))
     common = {
         "shape": (radius / template.radius - 1) * template.growth,

@@ -14,6 +14,7 @@ from gpjax_mm.inference.gauss_newton import gauss_newton, regularised_cholesky
 from gpjax_mm.inference.terms import Params, Posterior, as_params, entries_of
 from gpjax_mm.likelihoods.landmarks import LandmarkTerm
 from gpjax_mm.likelihoods.matched_surface import AbstractSurfaceTerm, Anchors
+from gpjax_mm.precision import full_precision
 from gpjax_mm.workflows.surface.template import Template
 
 # Shares of the root of the area.
@@ -105,7 +106,7 @@ def _error_scale(template: Template, mode: Mode) -> Scalar:
     errors, is_own = is_error * ravel_pytree(mode.params)[0], 1 - is_error
     own = data * jnp.outer(is_own, is_own) + jnp.diag(is_error + _RIDGE)
     explained = solve_triangular(regularised_cholesky(own), is_own[:, None] * data, lower=True)
-    with jax.default_matmul_precision("highest"):
+    with jax.default_matmul_precision(full_precision()):
         left = data - explained.T @ explained
         misfit, expected = jnp.maximum(
             jnp.array([errors @ left @ errors, is_error @ jnp.diag(left)]), 0

@@ -15,6 +15,7 @@ from gpjax_mm.geometry.patch import Patch
 from gpjax_mm.likelihoods.coarse_model import CoarseModel
 from gpjax_mm.likelihoods.landmarks import LandmarkTerm
 from gpjax_mm.likelihoods.pose import orientation
+from gpjax_mm.precision import matmul
 from gpjax_mm.rotations import rotate
 from gpjax_mm.workflows.surface.mode import Mode
 from gpjax_mm.workflows.surface.template import Template
@@ -36,7 +37,7 @@ def pivoted(
         landmarks = replace(
             landmarks, points=landmarks.points - point, basis=landmarks.basis - basis
         )
-    offset = point + jnp.matmul(basis, params["shape"], precision="highest")
+    offset = point + matmul(basis, params["shape"])
     place = params["translation"] + rotate(orientation(params["rotation"], mode.handedness), offset)
     mode = mode._replace(params=params | {"translation": place})
     precision = mode.posterior(template, target, landmarks).expand(mode.params).precision
