@@ -112,16 +112,17 @@ search all the same. The peers are antspyx {version("antspyx")}, itk-elastix
 `experiments/volume_peers.py`."""
 
 
-def measured(method, options, fixed, movings):
-    """Mean CPU seconds, and the result in words."""
-    seconds, scores, folds = [], [], 0
-    for moving in movings:
-        finish, (_, cpu) = timed(method(fixed, moving, **options))
-        warp, labels = finish(), brain(moving)[1]
-        seconds.append(cpu)
-        scores.append(dice(brain(fixed)[1], labels, warp.resample(labels, "nearest")))
-        folds += np.count_nonzero(warp.jacobian() <= 0)
-    return np.mean(seconds), f"Dice {np.mean(scores):.3f}, {folds} folds"
+def measured(method, options, fixed, moving):
+    finish, (_, seconds) = timed(method(fixed, moving, **options))
+    warp, labels = finish(), brain(moving)[1]
+    score = dice(brain(fixed)[1], labels, warp.resample(labels, "nearest"))
+    return seconds, score, np.count_nonzero(warp.jacobian() <= 0)
+
+
+def row(job, peer, results):
+    both = [np.transpose([pair[name] for pair in results]) for name in (job, peer)]
+    found = (f"Dice {scores.mean():.3f}, {folds.sum():.0f} folds" for _, scores, folds in both)
+    return Row(job, peer, *(seconds.mean() for seconds, _, _ in both), *found)
 
 
 if __name__ == "__main__":
@@ -129,9 +130,9 @@ if __name__ == "__main__":
     fixed, *movings = sys.argv[1:]
     for options in OURS.values():
         ours(fixed, movings[0], **options)()  # Compiles.
-    mine = {job: measured(ours, options, fixed, movings) for job, options in OURS.items()}
-    theirs = {peer: measured(*setting, fixed, movings) for peer, setting in PEERS.items()}
+    methods = {job: (ours, options) for job, options in OURS.items()} | PEERS
+    # Pair by pair, so that a machine's drift reaches all methods.
+    results = [{n: measured(*m, fixed, moving) for n, m in methods.items()} for moving in movings]
     # The default meets the slow peers, and the quick levels the fast ones.
     pairs = zip(np.repeat(list(OURS), 2).tolist(), PEERS, strict=True)
-    rows = [Row(j, p, mine[j][0], theirs[p][0], mine[j][1], theirs[p][1]) for j, p in pairs]
-    record("volumes", rows, METHOD)
+    record("volumes", [row(job, peer, results) for job, peer in pairs], METHOD)

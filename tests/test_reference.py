@@ -38,7 +38,7 @@ def test_the_rows_show_real_parameters():
                     assert list(parameters)[place] == word, name
 
 
-@pytest.mark.parametrize("page", ["api.md", "formats.md", "scalismo.md", "thesis.md"])
+@pytest.mark.parametrize("page", sorted(page.name for page in DOCS.glob("*.md")))
 def test_names_and_links_lead_somewhere(page):
     text = (DOCS / page).read_text("utf-8")
     for name in re.findall(r"`mm\.([\w.]*\w)", text):

@@ -75,7 +75,8 @@ class _Runner:
 
     def kept(self, job: Job, stamp: dict[str, Any]) -> Outcome | None:
         stored = stored_record(job.folder / SUMMARY)
-        if stored != stored | stamp or stored.get("files") != self._sizes(job.folder):
+        listed, present = stored.get("files"), self._sizes(job.folder).items()
+        if stored != stored | stamp or not (isinstance(listed, dict) and listed.items() <= present):
             return None
         claim(job.folder, job.source, stamp["inputs"]["target"])
         return Outcome(job.folder.name, str(job.source), _figures(stored), kept=True)
@@ -113,8 +114,8 @@ class _Runner:
         return Outcome(job.folder.name, str(job.source), summary)
 
     def _sizes(self, folder: Path) -> dict[str, int]:
-        files = results_in(folder, self.batch.files)
-        return {file: (folder / file).stat().st_size for file in files if file != SUMMARY}
+        files = (file for file in results_in(folder, self.batch.files) if file != SUMMARY)
+        return {file: (folder / file).stat().st_size for file in files if (folder / file).is_file()}
 
 
 def _with_all_doubts(results: Mapping[str, Any]) -> dict[str, Any]:

@@ -62,7 +62,11 @@ def _traces_in(folder: str | None) -> Traces | None:
 
 
 def _traces() -> Traces | None:
-    return _traces_in(jax.config.values["jax_compilation_cache_dir"])
+    """None without the cache, or with a chosen device: a trace is for the default platform."""
+    settings = jax.config.values
+    if settings["jax_default_device"] is not None:
+        return None
+    return _traces_in(settings["jax_compilation_cache_dir"])
 
 
 def preloading(job: str) -> AbstractContextManager[None]:

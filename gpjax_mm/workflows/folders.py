@@ -71,13 +71,16 @@ def results_in(folder: Path, files: Collection[str]) -> list[str]:
 def replacing(folder: Path, files: Collection[str]) -> Iterator[Path]:
     """Yield a stage on the same disk, whose content replaces the results if the block succeeds.
 
-    The summary is removed first and moved last, so it marks a finished folder.
+    The summary is removed first and moved last, so it marks a finished folder. In subfolders, only
+    what it lists is ours to remove.
     """
     stage = folder / _STAGE
     shutil.rmtree(stage, ignore_errors=True)  # What a killed run left.
     try:
         yield stage
-        for old in map(folder.joinpath, results_in(folder, files)):
+        listed = stored_record(folder / SUMMARY).get("files") or ()
+        ours = [name for name in results_in(folder, files) if "/" not in name or name in listed]
+        for old in map(folder.joinpath, ours):
             old.unlink()
             with suppress(OSError):  # A subfolder goes with its last file.
                 old.parent.rmdir()

@@ -16,15 +16,16 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import equinox as eqx
 import jax
 import jax.export
+import numpy as np
 
 import gpjax_mm
 from gpjax_mm.io.atomic import atomic_path, write_text
 from gpjax_mm.workflows.outline import ForeignError, filled, name_of, outline_of
 
 _MOST_KEPT = 100
-_TRACED_LIBRARIES = ("equinox", "jax", "jaxlib", "numpy", "optax")
 
 
 class _Program(NamedTuple):
@@ -55,7 +56,8 @@ class Traces:
     @contextmanager
     def preloading(self, job: str) -> Iterator[None]:
         """Load what this kind of job used last time, on a core that its preparation leaves idle."""
-        record, loader, self._used = self.folder / f"{job}.used", ThreadPoolExecutor(1), {}
+        record = self.folder / f"{hashlib.sha256(job.encode()).hexdigest()[:16]}.used"
+        loader, self._used = ThreadPoolExecutor(1), {}
         with suppress(OSError):
             for name in record.read_text(errors="replace").split():
                 if name.startswith(self.edition):
@@ -109,13 +111,15 @@ def _trace(function: Callable, outline: Any, arrays: list) -> tuple[Any, bytes]:
 
 def _running_sources() -> list[Path]:
     """Raises `ForeignError` after an upgrade or an edit, when they are not the code that runs."""
-    sources = sorted(Path(gpjax_mm.__file__).parent.rglob("*.py"))
-    if not sources or max(file.stat().st_ctime for file in sources) > vars(gpjax_mm)["_began"]:
+    sources = sorted(filter(Path.is_file, Path(gpjax_mm.__file__).parent.rglob("*.py")))
+    changes = (max(status.st_ctime, status.st_mtime) for status in map(Path.stat, sources))
+    if max(changes, default=np.inf) > vars(gpjax_mm)["_began"]:
         raise ForeignError
     return sources
 
 
 def _edition() -> str:
-    libraries = " ".join([jax.default_backend(), *map(version, _TRACED_LIBRARIES)]).encode()
+    loaded = [library.__version__ for library in (eqx, jax, np)]
+    libraries = " ".join([jax.default_backend(), *loaded, version("optax")]).encode()
     code = map(Path.read_bytes, _running_sources())
     return hashlib.sha256(b"".join([libraries, *code])).hexdigest()[:16]

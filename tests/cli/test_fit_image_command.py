@@ -50,13 +50,18 @@ def test_further_faces_go_with_the_result_that_they_belong_to(fit_image):
     assert [summary(folder)["face"] for folder in ("a", "a/face-2", "a/face-3")] == [1, 2, 3]
     assert (summary("a")["verdict"], summary("a")["warnings"]) == ("doubtful", ["face-3: Blurred."])
     assert "kept" in fit_image("a.png", "--face", "all")[1]
-    own = {"face-3/notes.txt", "face-2 copy 2/fit.ply"}
+    own = {"face-3/notes.txt", "face-2 copy 2/fit.ply", "face-4/fit.ply"}
     for name in own:
         write_text(f"out/a/{name}", "mine")
     assert fit_image("a.png", "--face", 2)[0] == 0
     assert summary("a")["face"] == 2
     assert not Path("out/a/face-2").exists()
     assert {path.relative_to("out/a").as_posix() for path in Path("out/a").glob("*/*")} == own
+    assert "kept" in fit_image("a.png", "--face", 2)[1]
+    Path("out/a/fit.ply").unlink()
+    Path("out/a/fit.ply").symlink_to("nowhere")
+    assert fit_image("a.png", "--face", 2)[0] == 0
+    assert Path("out/a/fit.ply").read_text() == "fit"
 
 
 def test_a_picture_with_landmarks_does_not_depend_on_the_detector(fit_image):

@@ -73,7 +73,7 @@ def compete(
         _Poses(*on_device((stacked.around, unused))),
         gains,
         start,
-        np.array(seed, np.uint32),
+        np.uint32(seed % 2**32),
     )
     shares[alive] = np.asarray(found)[: len(alive)]
     return shares

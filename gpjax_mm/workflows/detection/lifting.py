@@ -104,7 +104,7 @@ class PoseProblem:
         """By a chain from the guess, about which the rotation vector is a faithful chart."""
         turn = Rotation.from_rotvec(self.start["rotation"].astype(float))
         start = self.start | {"rotation": np.zeros(3, np.float32)}
-        term, seed = self._term(turn.apply(self.points)), np.array(self.seed, np.uint32)
+        term, seed = self._term(turn.apply(self.points)), np.uint32(self.seed % 2**32)
         found = compiled(_chain)(term, start, seed)
         mean, support, weights, beliefs = jax.device_get(found)
         centres = np.einsum("vkn,vknd->kd", weights, self.places)

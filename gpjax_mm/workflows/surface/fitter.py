@@ -17,11 +17,13 @@ from gpjax_mm.geometry.point_cloud import as_scan
 from gpjax_mm.io.files import blaming
 from gpjax_mm.models.generic import generic_model
 from gpjax_mm.models.low_rank import LowRankGP
+from gpjax_mm.workflows.compilation import compiled
 from gpjax_mm.workflows.parallel import single_threaded_blas
 from gpjax_mm.workflows.surface import verdict
 from gpjax_mm.workflows.surface.draws import draw
 from gpjax_mm.workflows.surface.frame import THOUSANDS
 from gpjax_mm.workflows.surface.measurement import Ensemble, as_figures
+from gpjax_mm.workflows.surface.mode import Mode
 from gpjax_mm.workflows.surface.overlap import Overlap
 from gpjax_mm.workflows.surface.pathology import describe_lesions, without_lesions
 from gpjax_mm.workflows.surface.placer import Placer
@@ -167,7 +169,7 @@ class SurfaceFitter:
 
     def _judge(self, solution: Solution) -> _Attempt:
         mode, overlap = solution.mode, self.placer.overlap(solution)
-        sds = np.where(self.solver.template.is_error, mode.error_scale, 1)
+        sds = np.asarray(compiled(Mode.prior_sds)(mode, self.solver.template))
         coefficients = np.asarray(mode.params["shape"]) / sds
         shape = self.placer.shape(solution)
         misfits = verdict.shape_doubts(self.placer.surface, shape, coefficients)

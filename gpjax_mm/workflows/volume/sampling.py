@@ -49,7 +49,7 @@ def chain_draws(
 
     def run(chain: int) -> tuple[list, np.ndarray, np.ndarray, int]:
         start = on_device({"shape": registration.mode + approximation.offset(seed, chain)})
-        state = compiled(_start)(proposal, start, np.array([seed, chain], np.uint32))
+        state = compiled(_start)(proposal, start, np.array([seed % 2**32, chain], np.uint32))
         whole, leading, densities = [], [], []
         for step in range(-_WARMUP, length):
             state = compiled(_move)(proposal, state)
