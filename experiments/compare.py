@@ -1,4 +1,4 @@
-"""Repeat every comparison with a peer, and write docs/peers.md. It takes half an hour on Linux.
+"""Repeat every comparison with a peer, and write docs/peers.md. It takes 45 minutes on Linux.
 
     uv run --group experiments experiments/compare.py [NAME...]
 

@@ -122,7 +122,7 @@ def compare(name):
         "`data_driven` from the Laplace approximation": (mm.data_driven(normal), 500),
         "`closest_point_proposal`": (mm.closest_point_proposal(posterior), 100),
         "`random_walk`": (walk, 1500),
-        "the same, mixed with `rotation_walk`, `norm_scaling` and `prior_draw`": (mixed, 1500),
+        "`random_walk` with `rotation_walk`, `norm_scaling` and `prior_draw`": (mixed, 1500),
         "`random_walk`, `filtered` by the prior": (mm.filtered(walk, mm.prior()), 1500),
     }
     rates = {
