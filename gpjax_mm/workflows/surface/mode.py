@@ -70,8 +70,8 @@ class Stage(NamedTuple):
 
 def start_at(params: Params, noise: ArrayLike, handedness: ArrayLike) -> Mode:
     size = sum(block.size for block in params.values())
-    noise, side, gain, lead, scale = jnp.array([noise, handedness, 0, jnp.inf, 1], float)
-    return Mode(as_params(params), noise, side, gain, lead, scale, jnp.zeros((size, size)))
+    sd, side, gain, lead, scale = jnp.array([noise, handedness, 0, jnp.inf, 1], float)
+    return Mode(as_params(params), sd, side, gain, lead, scale, jnp.zeros((size, size)))
 
 
 def climb(
